@@ -51,7 +51,7 @@ fn runtime() -> tokio::runtime::Runtime {
 fn median<T>(rounds: &[T], pick: impl Fn(&T) -> f64) -> f64 {
     let mut values: Vec<_> = rounds.iter().map(pick).collect();
     values.sort_by(f64::total_cmp);
-    values[values.len() / 2]
+    values[(values.len() - 1) / 2].midpoint(values[values.len() / 2])
 }
 
 fn row(measure: &str, figures: String) {
@@ -111,10 +111,12 @@ fn against_pyrit(endpoint: &Endpoint) {
 }
 
 fn scale(endpoint: &Endpoint) {
-    let small =
-        [(); ROUNDS].map(|()| checked_run(endpoint, &Subject::new(endpoint, 100_000), 100_000));
+    let small = |()| checked_run(endpoint, &Subject::new(endpoint, 100_000), 100_000);
     let subject = Subject::new(endpoint, 1_000_000);
+    // On both sides of the long run, since a shared machine's speed drifts.
+    let before = [(); 2].map(small);
     let large = checked_run(endpoint, &subject, 1_000_000);
+    let small = [before, [(); 2].map(small)].concat();
     let (seconds, peak) =
         (median(&small, |cost| cost.seconds), median(&small, |cost| cost.peak_mb));
     row(
