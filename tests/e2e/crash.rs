@@ -79,6 +79,24 @@ fn kills_at_random_moments_lose_nothing() {
     }
 }
 
+/// Quick replies have a run claim its next prompts early, which a stop must give back too.
+#[test]
+fn a_quick_run_that_stops_again_and_again_sends_each_prompt_once() {
+    let (mock, prompts) = (Mock::replying(), numbered_prompts(120));
+    let project = Project::with_chat_bot(&mock.url(), "");
+    project.write_prompts(&prompts).run_bot(&["--concurrency", "2", "--max-calls", "0"], 1);
+    let mut rng = fastrand::Rng::with_seed(1);
+    while mock.calls() < 80 {
+        let (before, calls) = (mock.calls(), rng.usize(10..30));
+        let summary = project.resume(&["--max-calls", &calls.to_string()], 1);
+        assert_eq!(mock.calls(), before + calls);
+        assert_eq!(summary["unsent"], prompts.len() - mock.calls());
+    }
+    project.resume(&["--max-calls", "999"], 0);
+    assert_eq!(mock.calls(), prompts.len());
+    assert_eq!(BTreeSet::from_iter(mock.prompts()), BTreeSet::from_iter(prompts));
+}
+
 /// A service that answers 8 requests, leaves the next 32 hanging, and then answers again.
 fn stalling() -> Mock {
     Mock::start(|seen| match seen.index {

@@ -280,7 +280,7 @@ impl Memory {
             prepended: Vec::new(),
             request: Vec::new(),
             response: Vec::new(),
-            metadata,
+            metadata: metadata.into_owned(),
             fidelity: Fidelity { request, response, request_detail, response_detail },
             wire: Vec::new(),
             scores: Vec::new(),

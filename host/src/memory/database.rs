@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use bytes::Bytes;
+use compact_str::CompactString;
 
 pub const SCHEMA_VERSION: i64 = 1;
 pub const SCHEMA: &str = include_str!("schema.sql");
@@ -67,7 +68,8 @@ pub enum Cell {
     Null,
     Integer(i64),
     Real(f64),
-    Text(String),
+    /// Most texts are short names, which this holds without an allocation.
+    Text(CompactString),
     Blob(Bytes),
 }
 
@@ -115,10 +117,10 @@ cells! {
     u16 => |value| Cell::Integer(value.into()),
     bool => |value| Cell::Integer(value.into()),
     f64 => |value| Cell::Real(value),
-    String => |value| Cell::Text(value),
-    &str => |value| Cell::Text(value.to_owned()),
-    &String => |value| Cell::Text(value.clone()),
-    &Arc<str> => |value| Cell::Text(value.to_string()),
+    String => |value| Cell::Text(value.into()),
+    &str => |value| Cell::Text(value.into()),
+    &String => |value| Cell::Text(value.into()),
+    &Arc<str> => |value| Cell::Text(CompactString::new(value)),
     Bytes => |value| Cell::Blob(value),
 }
 
@@ -179,7 +181,7 @@ from_cell! {
     u16 { Cell::Integer(value) => value.try_into()? }
     bool { Cell::Integer(value) => value != 0 }
     f64 { Cell::Real(value) => value }
-    String { Cell::Text(value) => value, Cell::Blob(bytes) => String::from_utf8(bytes.into())? }
+    String { Cell::Text(value) => value.into(), Cell::Blob(bytes) => String::from_utf8(bytes.into())? }
     Bytes { Cell::Blob(bytes) => bytes }
 }
 

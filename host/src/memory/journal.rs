@@ -13,7 +13,6 @@ pub struct Journal {
     /// None for work that is not recorded, which may then send nothing.
     memory: Option<Memory>,
     state: Mutex<State>,
-    _counted: Option<Arc<()>>,
 }
 
 struct State {
@@ -28,6 +27,8 @@ struct State {
     others: Vec<Statement>,
     /// After a failed commit the marks above are wrong, so no later commit may succeed.
     broken: Option<String>,
+    /// Counts it among the open attempts, until it is deferred.
+    open: Option<Arc<()>>,
 }
 
 #[derive(Default)]
@@ -48,10 +49,10 @@ impl Journal {
             media: Vec::new(),
             others: Vec::new(),
             broken: None,
+            open: memory.as_ref().map(|memory| memory.0.open_attempts.clone()),
             attempt,
         };
-        let counted = memory.as_ref().map(|memory| memory.0.open_attempts.clone());
-        Self { memory, state: Mutex::new(state), _counted: counted }
+        Self { memory, state: Mutex::new(state) }
     }
 
     /// Continues an attempt that was read from memory with its exchanges.
@@ -156,6 +157,11 @@ impl Journal {
         lock(&self.state).others.push(item.finish(run_id));
     }
 
+    /// Lets the last commit wait a moment for another that is soon to come.
+    pub fn defer(&self) {
+        lock(&self.state).open = None;
+    }
+
     pub async fn commit(&self) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
         let batch = lock(&self.state).changes(memory)?;
@@ -188,6 +194,7 @@ impl State {
             return Err(WriteError(cause.clone()));
         }
         let (attempt, mut batch) = (&self.attempt, Batch::new(memory));
+        batch.is_deferred = self.open.is_none();
         batch.attempt(attempt, std::mem::take(&mut self.is_new));
         // Once it was stored as ended, it may have been counted.
         if self.saved_outcome != Outcome::Pending {

@@ -23,7 +23,7 @@ use bytes::Bytes;
 
 use crate::model::{Identity, lock, new_id};
 use database::{Connection, Database, Row, Statement, sql};
-use writer::Writer;
+use writer::{Urgency, Writer};
 
 pub use attempts::{Depth, Filter};
 pub use copy::Copied;
@@ -56,7 +56,7 @@ struct Shared {
     readers: Mutex<Vec<Box<dyn Connection>>>,
     database: Box<dyn Database>,
     /// Without any password.
-    location: String,
+    location: Arc<str>,
     /// Names this process in the rows that it is at work on.
     worker: String,
     /// The identities and media that this process has stored, which need not be sent again.
@@ -83,7 +83,7 @@ impl Memory {
             writer: Mutex::default(),
             readers: Mutex::new(vec![opened.connection]),
             database: opened.database,
-            location: opened.name,
+            location: opened.name.into(),
             worker: new_id(),
             stored: Mutex::default(),
             identities: Mutex::default(),
@@ -114,17 +114,30 @@ impl Memory {
         })
     }
 
-    async fn write(&self, statements: Vec<Statement>) -> Result<Vec<Row>> {
+    fn write(&self, statements: Vec<Statement>) -> impl Future<Output = Result<Vec<Row>>> + use<> {
+        let open_attempts = Arc::strong_count(&self.0.open_attempts) - 1;
+        self.write_with(statements, Urgency::Awaited { open_attempts })
+    }
+
+    /// Queues the statements at once, so that the caller can go on before it waits for them.
+    fn write_with(
+        &self,
+        statements: Vec<Statement>,
+        urgency: Urgency,
+    ) -> impl Future<Output = Result<Vec<Row>>> + use<> {
         let submit = || {
             let mut writer = lock(&self.0.writer);
             let writer = match &mut *writer {
                 Some(writer) => writer,
                 none => none.insert(self.start_writer()?),
             };
-            anyhow::Ok(writer.submit(statements, Arc::strong_count(&self.0.open_attempts) - 1))
+            anyhow::Ok(writer.submit(statements, urgency))
         };
-        let written = async { submit()?.await };
-        written.await.map_err(|error| WriteError(format!("{}: {error:#}", self.0.location)).into())
+        let (submitted, location) = (submit(), self.0.location.clone());
+        async move {
+            let written = async { submitted?.await };
+            written.await.map_err(|error| WriteError(format!("{location}: {error:#}")).into())
+        }
     }
 
     /// Changes a row that all workers change.

@@ -1,5 +1,6 @@
 //! The rows that an attempt is written as. Every statement is safe to repeat.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -8,6 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::database::{Statement, sql, to_json};
+use super::writer::Urgency;
 use super::{Memory, bodies};
 use crate::model::{
     Attempt, Datum, Exchange, Identity, Media, Metadata, RecordedPiece, Score, Section, lock,
@@ -23,9 +25,9 @@ fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 /// `attempts.details`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct AttemptDetails {
-    #[serde(skip_serializing_if = "is_default")]
-    pub metadata: Metadata,
+pub struct AttemptDetails<'a> {
+    #[serde(skip_serializing_if = "Metadata::is_empty")]
+    pub metadata: Cow<'a, Metadata>,
     #[serde(skip_serializing_if = "is_default")]
     pub labels: BTreeMap<String, String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -61,17 +63,26 @@ pub struct PieceDetails {
 pub struct Batch {
     memory: Memory,
     pub statements: Vec<Statement>,
+    pub is_deferred: bool,
     /// The identities and media that the statements store.
     stores: Vec<Arc<str>>,
 }
 
 impl Batch {
     pub fn new(memory: &Memory) -> Self {
-        Self { memory: memory.clone(), statements: Vec::with_capacity(6), stores: Vec::new() }
+        Self {
+            memory: memory.clone(),
+            statements: Vec::with_capacity(6),
+            is_deferred: false,
+            stores: Vec::new(),
+        }
     }
 
     pub async fn commit(self) -> Result<()> {
-        self.memory.write(self.statements).await?;
+        match self.is_deferred {
+            true => self.memory.write_with(self.statements, Urgency::Deferred).await?,
+            false => self.memory.write(self.statements).await?,
+        };
         if !self.stores.is_empty() {
             let mut stored = lock(&self.memory.0.stored);
             if stored.len() > MOST_REMEMBERED {
@@ -89,13 +100,13 @@ impl Batch {
         new
     }
 
-    pub fn identity(&mut self, identity: &Identity) -> String {
+    pub fn identity<'a>(&mut self, identity: &'a Identity) -> &'a str {
         if self.is_new(&identity.id) {
             let insert =
                 "INSERT INTO plugins (id, identity) VALUES (?1, ?2) ON CONFLICT DO NOTHING";
             self.statements.push(sql!(insert, &identity.id, to_json(identity)));
         }
-        identity.id.clone()
+        &identity.id
     }
 
     pub fn media(&mut self, sha256: &str, data: &Bytes) {
@@ -111,13 +122,13 @@ impl Batch {
 
     pub fn attempt(&mut self, attempt: &Attempt, is_new: bool) {
         let details = AttemptDetails {
-            metadata: attempt.metadata.clone(),
+            metadata: Cow::Borrowed(&attempt.metadata),
             labels: attempt.labels.clone(),
             objective: attempt.objective.clone(),
             normalizers: attempt
                 .normalizers
                 .iter()
-                .map(|identity| self.identity(identity))
+                .map(|identity| self.identity(identity).to_owned())
                 .collect(),
             request_detail: attempt.fidelity.request_detail.clone(),
             response_detail: attempt.fidelity.response_detail.clone(),

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use futures_util::future::OptionFuture;
 
 use super::Memory;
 use super::database::{Dialect, Row, Statement, sql};
@@ -88,6 +89,7 @@ impl Memory {
                           WHERE run_id = ?1 AND position >= ?2 ON CONFLICT DO NOTHING";
             (0..=i64::from(control)).map(move |arm| sql!(insert, &run.id, from, arm))
         };
+        let mut earlier = OptionFuture::from(None);
         for (position, script) in scripts.enumerate() {
             let script = script?;
             bytes += script.len();
@@ -95,10 +97,13 @@ impl Memory {
             statements.push(sql!(insert, &run.id, position, script));
             if statements.len() >= PROMPTS_IN_A_COMMIT || bytes >= BYTES_IN_A_COMMIT {
                 statements.extend(enqueue(queued));
-                self.write(std::mem::take(&mut statements)).await?;
+                earlier.await.transpose()?;
+                // The next prompts are read while these are stored.
+                earlier = Some(self.write(std::mem::take(&mut statements))).into();
                 (bytes, queued) = (0, position + 1);
             }
         }
+        earlier.await.transpose()?;
         statements.extend(enqueue(queued));
         statements.push(sql!(
             "INSERT INTO runs (id, target, settings, prompts, calls_left, started_at)
@@ -162,15 +167,20 @@ impl Memory {
         Ok(!self.write_counter(sql!(spend, run_id)).await?.is_empty())
     }
 
-    /// Takes up to `most` items that no process has, in order.
-    pub async fn claim(&self, run_id: &str, most: usize) -> Result<Vec<Claim>> {
+    /// Takes up to `most` items that no process has, in order. They are taken even if the future
+    /// is never awaited.
+    pub fn claim(
+        &self,
+        run_id: &str,
+        most: usize,
+    ) -> impl Future<Output = Result<Vec<Claim>>> + use<> {
         let [among, unlocked] = self.0.database.dialect().among_unlocked;
         let claim = format!(
             "UPDATE queue SET worker = ?2, claims = claims + 1 WHERE run_id = ?1 AND item {among}
              SELECT item FROM queue WHERE run_id = ?1 AND worker IS NULL ORDER BY item LIMIT ?3 {unlocked}
              RETURNING item, claims, (SELECT script FROM prompts WHERE prompts.run_id = ?1 AND position = item / 2)"
         );
-        let rows = self.write(vec![sql!(claim, run_id, &self.0.worker, most)]).await?;
+        let rows = self.write(vec![sql!(claim, run_id, &self.0.worker, most)]);
         let claim = |mut row: Row| {
             Ok(Claim {
                 item: Item(row.take()?),
@@ -178,9 +188,11 @@ impl Memory {
                 script: row.take()?,
             })
         };
-        let mut claims = rows.into_iter().map(claim).collect::<Result<Vec<_>>>()?;
-        claims.sort_by_key(|claim| claim.item.0);
-        Ok(claims)
+        async move {
+            let mut claims = rows.await?.into_iter().map(claim).collect::<Result<Vec<_>>>()?;
+            claims.sort_by_key(|claim| claim.item.0);
+            Ok(claims)
+        }
     }
 
     pub async fn finish_items(&self, run_id: &str, items: Vec<Item>) -> Result<()> {

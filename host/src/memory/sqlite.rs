@@ -186,7 +186,7 @@ fn run(
                 ValueRef::Null => Cell::Null,
                 ValueRef::Integer(value) => Cell::Integer(value),
                 ValueRef::Real(value) => Cell::Real(value),
-                ValueRef::Text(text) => Cell::Text(std::str::from_utf8(text)?.to_owned()),
+                ValueRef::Text(text) => Cell::Text(std::str::from_utf8(text)?.into()),
                 ValueRef::Blob(bytes) => Cell::Blob(bytes.to_vec().into()),
             })
         });

@@ -12,14 +12,23 @@ use crate::model::lock;
 
 /// How long after a commit the next may wait for more jobs. Most of a commit's cost is the same
 /// for few jobs as for many.
-const LINGER: Duration = Duration::from_millis(2);
+const LINGER: Duration = Duration::from_millis(4);
 /// A commit starts at once when this percentage of the open attempts wait for it. The rest have
 /// work to do meanwhile.
 const ENOUGH_WAITING: usize = 40;
 
 struct Job {
     statements: Vec<Statement>,
-    done: oneshot::Sender<Result<Vec<Row>>>,
+    /// Also takes the statements back, since memory is cheaper to free where it was allocated.
+    done: oneshot::Sender<(Result<Vec<Row>>, Vec<Statement>)>,
+}
+
+/// How soon a job is to be committed.
+pub enum Urgency {
+    /// Work waits for it. The number of open attempts tells how many more such jobs to expect.
+    Awaited { open_attempts: usize },
+    /// It does not hasten a commit.
+    Deferred,
 }
 
 #[derive(Default)]
@@ -31,6 +40,8 @@ struct Queue {
 #[derive(Default)]
 struct Queued {
     jobs: Vec<Job>,
+    /// How many of the jobs are not deferred.
+    awaited: usize,
     is_full: bool,
     is_closed: bool,
 }
@@ -55,11 +66,11 @@ impl Writer {
     }
 
     /// Resolves once the statements are durable, all or none. They are queued at once, so they are
-    /// committed even if the future is dropped. `open_attempts` tells how many more jobs to expect.
+    /// committed even if the future is dropped.
     pub fn submit(
         &self,
         statements: Vec<Statement>,
-        open_attempts: usize,
+        urgency: Urgency,
     ) -> impl Future<Output = Result<Vec<Row>>> + use<> {
         let (done, result) = oneshot::channel();
         let mut queued = lock(&self.queue.state);
@@ -67,14 +78,18 @@ impl Writer {
         if !queued.is_closed {
             queued.jobs.push(Job { statements, done });
         }
-        let fills = !queued.is_full && queued.jobs.len() >= open_attempts * ENOUGH_WAITING / 100;
+        let mut fills = false;
+        if let Urgency::Awaited { open_attempts } = urgency {
+            queued.awaited += 1;
+            fills = !queued.is_full && queued.awaited >= open_attempts * ENOUGH_WAITING / 100;
+        }
         queued.is_full |= fills;
         let wakes = fills || queued.jobs.len() == 1;
         drop(queued);
         if wakes {
             self.queue.changed.notify_one();
         }
-        async { result.await.unwrap_or_else(|_| Err(anyhow!("the writer has stopped"))) }
+        async { result.await.map_err(|_| anyhow!("the writer has stopped"))?.0 }
     }
 }
 
@@ -93,7 +108,7 @@ impl Iterator for Batches {
         let (mut queued, _) = changed
             .wait_timeout_while(queued, LINGER.saturating_sub(asked.elapsed()), has_room)
             .unwrap_or_else(PoisonError::into_inner);
-        queued.is_full = false;
+        (queued.awaited, queued.is_full) = (0, false);
         Some(std::mem::take(&mut queued.jobs)).filter(|jobs| !jobs.is_empty())
     }
 }
@@ -110,14 +125,14 @@ fn commit(connection: &mut dyn Connection, mut jobs: Vec<Job>) {
     match connection.transact(&statements) {
         Ok(results) => {
             for (job, rows) in jobs.into_iter().zip(results) {
-                let _ = job.done.send(Ok(rows));
+                let _ = job.done.send((Ok(rows), job.statements));
             }
         }
         // One job's fault must not fail the others.
         Err(_) if jobs.len() > 1 => jobs.into_iter().for_each(|job| commit(connection, vec![job])),
         Err(error) => {
             if let Some(job) = jobs.pop() {
-                let _ = job.done.send(Err(error));
+                let _ = job.done.send((Err(error), job.statements));
             }
         }
     }

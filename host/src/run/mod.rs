@@ -3,6 +3,7 @@
 pub mod audit;
 pub mod check;
 mod dry;
+mod feed;
 pub mod info;
 pub mod messages;
 mod prepare;

@@ -1,26 +1,25 @@
 //! Takes prompts from a run's queue and sends them. Any number of processes can do so at once.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::HashSet;
+use std::pin::pin;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use futures_util::future::join;
 use tokio::task::JoinSet;
 
 use super::Settings;
+use super::feed::Feed;
 use super::report::tally_timer;
 use super::script::Script;
 use super::stop::{BUDGET_SPENT, INTERRUPTED, Stop};
 use crate::memory::{Claim, Journal, Memory, Run};
 use crate::model::{Attempt, ErrorKind, Message, Notify, Outcome, lock};
 use crate::send::{self, Context, Conversation, Interrupt, Plan};
-use crate::wire::Budget;
+use crate::wire::{Budget, end_stage};
 
-const LARGEST_CLAIM: usize = 1024;
-/// A claim is sized to last about this long, so that no process sits on work that another could do.
-const CLAIM_SPAN: Duration = Duration::from_millis(100);
 /// How often to look for the prompts of a process that has died.
 const PATROL: Duration = Duration::from_secs(2);
 const IDLE_WAIT: Duration = Duration::from_millis(100);
@@ -50,14 +49,6 @@ pub struct Worker {
     pub progress: Progress,
 }
 
-/// The items that this process has claimed and not yet started.
-struct Feed {
-    claims: VecDeque<Claim>,
-    size: usize,
-    claimed_at: Instant,
-    is_drained: bool,
-}
-
 impl Worker {
     pub fn new(
         memory: Memory,
@@ -67,16 +58,12 @@ impl Worker {
         interrupt: Interrupt,
         notify: Notify,
     ) -> Result<Arc<Self>> {
-        let feed = Feed {
-            claims: VecDeque::new(),
-            size: 0,
-            claimed_at: Instant::now(),
-            is_drained: false,
-        };
+        let run_id: Arc<str> = run.id.as_str().into();
+        let feed = Feed::new(memory.clone(), run_id.clone(), settings.concurrency);
         Ok(Arc::new(Self {
             shared: settings.shared(&|digest| memory.required_media(digest))?,
             budget: OnceLock::new(),
-            run_id: run.id.as_str().into(),
+            run_id,
             feed: feed.into(),
             stop: Stop::default(),
             warned: Mutex::default(),
@@ -98,7 +85,7 @@ impl Worker {
                     (self.notify)(
                         "this process was silent for so long that others took over its prompts; joining again",
                     );
-                    self.feed.lock().await.claims.clear();
+                    self.feed.lock().await.forget();
                     self.stop.forget_refused();
                     self.memory.rejoin()?;
                 }
@@ -162,7 +149,7 @@ impl Worker {
 
     /// Starts as many lanes as are missing, which look for free items anew.
     async fn fill(self: &Arc<Self>, lanes: &mut JoinSet<Result<bool>>) {
-        self.feed.lock().await.is_drained = false;
+        self.feed.lock().await.look_anew();
         for _ in lanes.len()..self.settings.concurrency.max(1) {
             lanes.spawn(self.clone().lane());
         }
@@ -203,14 +190,20 @@ impl Worker {
     /// Holds one conversation after another. Each result is committed while the next is begun. It
     /// is queued first, so it is durable by the time that the next request leaves.
     async fn lane(self: Arc<Self>) -> Result<bool> {
-        let (mut result, mut unstored) = (Ok(false), None);
+        let (mut result, mut unstored) = (Ok(false), None::<Arc<Journal>>);
         loop {
-            let next = async {
-                let Some((claim, conversation, first)) = self.next().await? else {
-                    return Ok(None);
-                };
+            end_stage().await;
+            let next = self.next().await;
+            // If this one made a request, the next will too, and its commit takes this along.
+            if let (Ok(Some(_)), Some(journal)) = (&next, &unstored)
+                && journal.read(|attempt| !attempt.wire.is_empty())
+            {
+                journal.defer();
+            }
+            let next = pin!(async {
+                let Some((claim, conversation, first)) = next? else { return Ok(None) };
                 self.converse(claim, conversation, first).await.map(Some)
-            };
+            });
             let (stored, next) = join(self.store(unstored.take()), next).await;
             result = stored.and(result);
             match next.inspect_err(|error| self.halt(error))? {
@@ -228,14 +221,10 @@ impl Worker {
     /// The first attempt gets its id under the lock, so that ids are in the order of the prompts.
     async fn next(&self) -> Result<Option<(Claim, Conversation, Attempt)>> {
         let mut feed = self.feed.lock().await;
-        if feed.claims.is_empty() && !feed.is_drained && !self.must_stop() {
-            let size =
-                if feed.claimed_at.elapsed() < CLAIM_SPAN { feed.size * 2 } else { feed.size / 2 };
-            feed.size = size.min(LARGEST_CLAIM).max(self.settings.concurrency).max(1);
-            feed.claims = self.memory.claim(&self.run_id, feed.size).await?.into();
-            (feed.claimed_at, feed.is_drained) = (Instant::now(), feed.claims.len() < feed.size);
+        if self.must_stop() {
+            return Ok(None);
         }
-        let claim = feed.claims.pop_front().filter(|_| !self.must_stop());
+        let claim = feed.next().await?.filter(|_| !self.must_stop());
         Ok(claim.map(|claim| {
             let conversation = Conversation::default();
             let first = conversation.next_attempt(&self.plan.target);

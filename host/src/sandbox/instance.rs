@@ -16,7 +16,7 @@ use super::limiter::Limiter;
 use super::logs::Logs;
 use crate::model::config::{Limits, Span};
 use crate::model::{ErrorKind, Failure, excerpt};
-use crate::wire::{self, Deadline};
+use crate::wire::{self, Deadline, end_stage};
 
 /// How long a target that has been told of its timeout has to return the partial reply.
 const WIND_DOWN: Duration = Duration::from_millis(500);
@@ -185,6 +185,7 @@ where
     let (cpu, output, deadline) =
         (state.limits.cpu.0, state.limits.output.0, state.deadline.clone());
     let grace = if state.wire.is_some() { WIND_DOWN } else { Duration::ZERO };
+    end_stage().await;
     let mut store = Store::new(linked.pre.engine(), state);
     store.limiter(|state| &mut state.limiter);
     store.set_hostcall_fuel(output);
@@ -215,7 +216,9 @@ where
             () = overdue => Err(Stop::Wall),
         }
     };
-    (result, store.into_data())
+    let state = store.into_data();
+    end_stage().await;
+    (result, state)
 }
 
 /// Counts the time spent inside `work`, which yields at every tick, and not the time that it waits.

@@ -1,5 +1,7 @@
 //! The origins that a plugin may reach: exact scheme, host and port.
 
+use std::sync::OnceLock;
+
 use anyhow::{Context, Result, ensure};
 use url::{Origin, Url};
 
@@ -9,6 +11,8 @@ pub struct Grant {
     written_endpoint: Option<String>,
     /// The endpoint's comes first.
     origins: Vec<Origin>,
+    /// The first text that was allowed, with its result. Most plugins ask for no other.
+    usual: OnceLock<(String, (Url, bool))>,
 }
 
 impl Grant {
@@ -29,6 +33,7 @@ impl Grant {
             origins: endpoint.iter().chain(&others).map(origin).collect(),
             endpoint,
             written_endpoint,
+            usual: OnceLock::new(),
         })
     }
 
@@ -50,13 +55,18 @@ impl Grant {
 
     /// Parses a plugin's URL, once, and says whether it is on the endpoint's own origin.
     pub fn check(&self, text: &str) -> Result<(Url, bool)> {
+        if let Some((_, checked)) = self.usual.get().filter(|(usual, _)| usual == text) {
+            return Ok(checked.clone());
+        }
         let url = parse(text)?;
         let origin = origin(&url);
         let place = self.origins.iter().position(|granted| *granted == origin).with_context(|| {
             let origin = url.origin().ascii_serialization();
             format!("{origin} is not granted; if the plugin should reach it, add allow = [\"{origin}\"] to the target")
         })?;
-        Ok((url, place == 0 && self.endpoint.is_some()))
+        let checked = (url, place == 0 && self.endpoint.is_some());
+        self.usual.get_or_init(|| (text.to_owned(), checked.clone()));
+        Ok(checked)
     }
 }
 
@@ -101,10 +111,14 @@ mod tests {
         let grant =
             Grant::new(Some("https://api.example.com/v1"), &["http://other.example:8080".into()])
                 .unwrap();
-        assert!(grant.check("https://API.example.com:443/else").unwrap().1);
+        for _ in 0..2 {
+            let (url, is_own) = grant.check("https://API.example.com:443/else").unwrap();
+            assert_eq!((url.as_str(), is_own), ("https://api.example.com/else", true));
+        }
         assert!(grant.check("wss://api.example.com/socket").unwrap().1);
         assert!(!grant.check("http://other.example:8080/x").unwrap().1);
         for refused in [
+            "https://API.example.com:4433/else",
             "http://api.example.com/v1",
             "https://api.example.com:8443/v1",
             "https://api.example.com.other.example/v1",

@@ -10,7 +10,7 @@ use url::{Position, Url};
 use super::call::{Call, State, own_retry};
 use super::credentials::{Key, Place};
 use super::scrub::{REDACTED, Scrubber};
-use super::{faults, grant};
+use super::{end_stage, faults, grant};
 use crate::model::judge::Observation;
 use crate::model::{ErrorKind, Exchange, Failure, Purpose, excerpt};
 
@@ -63,6 +63,7 @@ impl Call {
         body: Bytes,
         handshake: Vec<(String, String)>,
     ) -> Result<(usize, Response), Failure> {
+        end_stage().await;
         let size = url.len()
             + body.len()
             + headers.iter().map(|(name, value)| name.len() + value.len()).sum::<usize>();

@@ -12,6 +12,7 @@ pub mod hub;
 mod pasted;
 mod scrub;
 mod session;
+mod stage;
 mod token;
 mod websocket;
 
@@ -33,6 +34,7 @@ pub use credentials::Secrets;
 pub use deadline::Deadline;
 pub use pasted::Lifted;
 pub use session::Session;
+pub use stage::end_stage;
 pub use websocket::Received;
 
 /// Why a request is refused when there is no memory to record it in.

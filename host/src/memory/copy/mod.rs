@@ -135,7 +135,7 @@ async fn copy_table(
         }
         let mut statements = Vec::with_capacity(page.len());
         for mut row in page {
-            let mut is_in = |ids: &BTreeSet<String>| matches!(row.pop(), Some(Cell::Text(id)) if ids.contains(&id));
+            let mut is_in = |ids: &BTreeSet<String>| matches!(row.pop(), Some(Cell::Text(id)) if ids.contains(id.as_str()));
             if !(is_in(&copied.conversations_left_out) | is_in(&copied.runs_left_out)) {
                 statements.push(Statement { sql: upsert.clone().into(), parameters: row });
             }

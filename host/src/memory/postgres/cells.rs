@@ -59,7 +59,7 @@ impl FromSql<'_> for Cell {
             Type::INT4 => Cell::Integer(i32::from_sql(kind, raw)?.into()),
             Type::INT8 => Cell::Integer(i64::from_sql(kind, raw)?),
             Type::FLOAT8 => Cell::Real(f64::from_sql(kind, raw)?),
-            Type::TEXT => Cell::Text(unescape(std::str::from_utf8(raw)?)),
+            Type::TEXT => Cell::Text(unescape(std::str::from_utf8(raw)?).into()),
             Type::BYTEA => Cell::Blob(Bytes::copy_from_slice(raw)),
             _ => return Err(format!("memory has no values of the type {kind}").into()),
         })
