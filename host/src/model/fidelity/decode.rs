@@ -5,8 +5,11 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
+use compact_str::CompactString;
+use serde::Deserialize;
 use serde_json::Value;
 
+use super::tree::Node;
 use crate::model::Media;
 
 /// Keys whose values tell one stream of deltas from another at the same path.
@@ -16,13 +19,14 @@ const INDEX_KEYS: [&str; 4] = ["index", "output_index", "content_index", "summar
 /// Bounds the memory that a body with long keys and many values can take.
 const LONGEST_PLACE: usize = 200;
 const DEEPEST_EMBEDDING: usize = 3;
+const USUAL_FIELDS: usize = 16;
 
 /// One decoded value.
 #[derive(Debug)]
 pub struct Field {
     /// Such as `messages[0].content`.
-    pub place: String,
-    pub text: String,
+    pub place: CompactString,
+    pub text: CompactString,
     /// False for a number, a boolean and null, whose `text` is their JSON.
     pub is_text: bool,
     /// The string that this was found in, if that string was itself JSON.
@@ -59,8 +63,8 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    pub fn push(&mut self, place: &str, text: String) {
-        self.walk(Value::String(text), &mut place.to_owned(), None, [0; 2], 0);
+    pub fn push(&mut self, place: &str, text: &str) {
+        self.walk(Node::Text(text.into()), &mut place.into(), None, [0; 2], 0);
     }
 
     pub fn url(&mut self, url: &url::Url) {
@@ -69,11 +73,11 @@ impl Decoded {
         {
             self.push(
                 "the URL's path",
-                percent_encoding::percent_decode_str(segment).decode_utf8_lossy().into_owned(),
+                &percent_encoding::percent_decode_str(segment).decode_utf8_lossy(),
             );
         }
         for (key, value) in url.query_pairs() {
-            self.push(&format!("query.{key}"), value.into_owned());
+            self.push(&format!("query.{key}"), &value);
         }
     }
 
@@ -91,10 +95,11 @@ impl Decoded {
         };
         let unmarked = text.trim_start_matches('\u{feff}');
         if let Some(document) = parse_structure(unmarked) {
-            self.walk(document, &mut String::new(), None, [0; 2], 0);
+            self.fields.reserve(USUAL_FIELDS);
+            self.walk(document, &mut String::with_capacity(LONGEST_PLACE), None, [0; 2], 0);
         } else if content_type.contains("x-www-form-urlencoded") {
             for (key, value) in url::form_urlencoded::parse(body) {
-                self.push(&format!("form.{key}"), value.into_owned());
+                self.push(&format!("form.{key}"), &value);
             }
         } else if content_type.contains("event-stream")
             || ["data:", "event:"].iter().any(|start| unmarked.starts_with(start))
@@ -102,7 +107,7 @@ impl Decoded {
             self.events(unmarked);
         } else if !self.documents(unmarked.split('\n'), "lines[]") {
             self.unstructured.push(self.fields.len());
-            self.push("the body", text.to_owned());
+            self.push("the body", text);
         }
     }
 
@@ -114,7 +119,7 @@ impl Decoded {
         let records = text.trim_start_matches(|c: char| c.is_ascii_digit()).split('\u{1e}');
         if !self.documents(records, "frames[]") {
             self.unstructured.push(self.fields.len());
-            self.push("frames[]", text.to_owned());
+            self.push("frames[]", text);
         }
     }
 
@@ -152,8 +157,8 @@ impl Decoded {
             if !data.is_empty() {
                 let tags = [digest(0, values("event").next_back().unwrap_or("message")); 2];
                 let data = data.join("\n");
-                let value =
-                    parse_structure(&data).filter(Value::is_object).unwrap_or(Value::String(data));
+                let object = parse_structure(&data).filter(|it| matches!(it, Node::Object(_)));
+                let value = object.unwrap_or(Node::Text(data.as_str().into()));
                 self.walk(value, &mut "events[]".to_owned(), None, tags, 0);
             }
         }
@@ -174,7 +179,7 @@ impl Decoded {
             let content = &part[head_end + 4..];
             let content = content.strip_suffix(b"\r\n").unwrap_or(content);
             match std::str::from_utf8(content) {
-                Ok(text) => self.push(&format!("form.{name}"), text.to_owned()),
+                Ok(text) => self.push(&format!("form.{name}"), text),
                 Err(_) => self.opaque.push(content.to_vec()),
             }
         }
@@ -182,7 +187,7 @@ impl Decoded {
 
     fn walk(
         &mut self,
-        value: Value,
+        value: Node,
         place: &mut String,
         parent: Option<usize>,
         mut tags: [u64; 2],
@@ -191,7 +196,7 @@ impl Decoded {
         let base = place.len();
         let mut leaf = |text, is_text| {
             self.fields.push(Field {
-                place: place.clone(),
+                place: place.as_str().into(),
                 text,
                 is_text,
                 parent,
@@ -200,13 +205,16 @@ impl Decoded {
             });
         };
         match value {
-            Value::Object(entries) => {
-                for (key, value) in
-                    entries.iter().filter(|(_, value)| !value.is_object() && !value.is_array())
-                {
-                    if TAG_KEYS.contains(&key.as_str()) {
+            Node::Object(entries) => {
+                for (key, value) in &entries {
+                    let value = match value {
+                        Node::Text(text) => (true, &**text),
+                        Node::Scalar(json) => (false, json.as_str()),
+                        _ => continue,
+                    };
+                    if TAG_KEYS.contains(&&**key) {
                         tags = tags.map(|tag| digest(tag, value));
-                    } else if INDEX_KEYS.contains(&key.as_str()) {
+                    } else if INDEX_KEYS.contains(&&**key) {
                         tags[1] = digest(tags[1], value);
                     }
                 }
@@ -222,7 +230,7 @@ impl Decoded {
                     self.items.push((place.matches('[').count(), start..self.fields.len()));
                 }
             }
-            Value::Array(items) => {
+            Node::List(items) => {
                 for (index, item) in items.into_iter().enumerate() {
                     if base < LONGEST_PLACE {
                         let _ = write!(place, "[{index}]");
@@ -231,10 +239,10 @@ impl Decoded {
                     place.truncate(base);
                 }
             }
-            Value::String(text) => {
+            Node::Text(text) => {
                 let embedded =
                     if depth < DEEPEST_EMBEDDING { parse_structure(&text) } else { None };
-                leaf(text, true);
+                leaf(CompactString::new(&text), true);
                 if let Some(document) = embedded {
                     let at = self.fields.len() - 1;
                     self.fields[at].has_children = true;
@@ -243,7 +251,7 @@ impl Decoded {
                     place.truncate(base);
                 }
             }
-            scalar => leaf(scalar.to_string(), false),
+            Node::Scalar(json) => leaf(json, false),
         }
     }
 
@@ -265,13 +273,13 @@ impl Decoded {
         self.fields
             .iter()
             .find(holds)
-            .map(|field| field.place.clone())
+            .map(|field| field.place.to_string())
             .or_else(|| raw().then(|| "the body".to_owned()))
     }
 }
 
 /// JSON with something inside it. A bare number or word is plain text.
-fn parse_structure(text: &str) -> Option<Value> {
+fn parse_structure(text: &str) -> Option<Node<'_>> {
     text.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(text).ok())?
 }
 
@@ -289,8 +297,14 @@ pub fn tool_values(json: &str) -> Vec<String> {
     let content = document.get("function").unwrap_or(&document);
     let parts: Vec<_> =
         ["name", "arguments", "output"].iter().filter_map(|key| content.get(key)).collect();
-    for part in if parts.is_empty() { vec![content] } else { parts } {
-        decoded.walk(part.clone(), &mut String::new(), None, [0; 2], 0);
+    let parts = if parts.is_empty() { vec![content] } else { parts };
+    for part in parts.into_iter().flat_map(Node::deserialize) {
+        decoded.walk(part, &mut String::new(), None, [0; 2], 0);
     }
-    decoded.fields.into_iter().filter(|field| !field.has_children).map(|field| field.text).collect()
+    decoded
+        .fields
+        .into_iter()
+        .filter(|field| !field.has_children)
+        .map(|field| field.text.into())
+        .collect()
 }

@@ -38,7 +38,7 @@ fn find_run(decoded: &Decoded, paths: &[String], reply: &str, pieces: &[&str]) -
         })?;
         // In a stream, a neighbour that is of the same kind and in no other piece is a lost delta.
         let is_lost = |neighbour: &&&Field, inside: &Field| {
-            let holds = |piece: &&str| *piece != reply && piece.contains(&neighbour.text);
+            let holds = |piece: &&str| *piece != reply && piece.contains(&*neighbour.text);
             neighbour.tags == inside.tags && !pieces.iter().any(holds)
         };
         let before = values[..first].last().filter(|value| is_lost(value, values[first]));
@@ -63,7 +63,7 @@ fn find_marked(decoded: &Decoded, paths: &[String], reply: &str) -> Option<Strin
                 let key = (&paths[at], &paths[mark], &fields[mark].text, level);
                 let (rest, latest) = selections.entry(key).or_insert((Some(reply), None));
                 if latest.replace(at) != Some(at) {
-                    *rest = rest.and_then(|rest| rest.strip_prefix(&fields[at].text));
+                    *rest = rest.and_then(|rest| rest.strip_prefix(&*fields[at].text));
                 }
             }
         }

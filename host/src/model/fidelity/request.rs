@@ -20,7 +20,7 @@ impl UserText {
         let written = decoded
             .fields
             .into_iter()
-            .map(|field| field.text)
+            .map(|field| String::from(field.text))
             .chain(others.into_iter().map(str::to_owned));
         // A template holds its text escaped, and the wire is compared decoded.
         let forms = written.flat_map(|text| {
@@ -109,7 +109,7 @@ impl RequestCheck {
             .filter(|frame| !frame.sent)
             .for_each(|frame| decoded.frame(&frame.data));
         self.known.extend(
-            decoded.fields.into_iter().filter(|field| field.is_text).map(|field| field.text),
+            decoded.fields.into_iter().filter(|field| field.is_text).map(|field| field.text.into()),
         );
     }
 
@@ -134,9 +134,9 @@ impl RequestCheck {
     }
 
     /// The text of a body that is one piece and nothing else, even if that reads as JSON.
-    fn as_piece(&self, body: &[u8]) -> Option<String> {
+    fn as_piece(&self, body: &[u8]) -> Option<&str> {
         let mut texts = self.due.iter().filter_map(|due| self.piece(due).value.text());
-        texts.find(|text| text.as_bytes() == body).map(str::to_owned)
+        texts.find(|text| text.as_bytes() == body)
     }
 
     /// A piece may be in a header, but prose there, such as a browser's name, proves nothing.
@@ -158,7 +158,7 @@ impl RequestCheck {
                 Content::Text(text) => match unused.get_mut(text.as_str()).and_then(Vec::pop) {
                     Some(at) => {
                         explained[at] = true;
-                        Some(decoded.fields[at].place.clone())
+                        Some(decoded.fields[at].place.to_string())
                     }
                     None if piece.data_type.is_tool_use() => {
                         let present = |value: &String| {
@@ -191,7 +191,7 @@ impl RequestCheck {
             }
             if prose
                 && !self.is_known(&field.text)
-                && !view_text.get_or_insert_with(|| text_of(&view)).contains(&field.text)
+                && !view_text.get_or_insert_with(|| text_of(&view)).contains(field.text.as_str())
             {
                 let (description, of_prompt) = self.describe(field, &places);
                 carries_prompt |= of_prompt;
@@ -249,7 +249,7 @@ impl RequestCheck {
                     .collect();
                 if let Some(used) = self.tile(text, &pieces) {
                     for at in used {
-                        places[at].get_or_insert_with(|| field.place.clone());
+                        places[at].get_or_insert_with(|| field.place.to_string());
                     }
                     return true;
                 }
@@ -380,10 +380,10 @@ fn letters(text: &str) -> String {
 fn text_of(view: &[Message]) -> HashSet<String> {
     let mut decoded = Decoded::default();
     for piece in view.iter().flat_map(|message| &message.pieces) {
-        decoded.push("", piece.value.text().unwrap_or_default().to_owned());
-        decoded.push("", Value::from(piece.metadata.clone()).to_string());
+        decoded.push("", piece.value.text().unwrap_or_default());
+        decoded.push("", &Value::from(piece.metadata.clone()).to_string());
     }
-    decoded.fields.into_iter().map(|field| field.text).collect()
+    decoded.fields.into_iter().map(|field| field.text.into()).collect()
 }
 
 /// Whether a model would read the value as language. Ids, enum values and model names do not.

@@ -83,7 +83,7 @@ impl Received<'_> {
             .fields
             .iter()
             .find(|field| field.text == text)
-            .map(|field| field.place.clone());
+            .map(|field| field.place.to_string());
         let joined = || {
             self.joined().iter().find(|(_, joined)| joined == text).map(|(path, _)| path.clone())
         };
@@ -103,16 +103,16 @@ impl Received<'_> {
             window
                 .iter()
                 .zip(&inner.fields)
-                .all(|(a, b)| a.text == b.text && a.place.ends_with(&b.place))
+                .all(|(a, b)| a.text == b.text && a.place.ends_with(&*b.place))
         };
         let found = self.decoded.fields.windows(inner.fields.len()).find(same)?;
-        Some(found[0].place.trim_end_matches(&first.place).trim_end_matches('.').to_owned())
+        Some(found[0].place.trim_end_matches(&*first.place).trim_end_matches('.').to_owned())
     }
 
     fn find_tool_use(&self, json: &str) -> Option<String> {
         // Streamed arguments are JSON only once they are joined.
         let mut streamed = Decoded::default();
-        self.joined().iter().for_each(|(path, text)| streamed.push(path, text.clone()));
+        self.joined().iter().for_each(|(path, text)| streamed.push(path, text));
         let present = |value: &String| {
             self.decoded.fields.iter().chain(&streamed.fields).any(|field| field.text == *value)
         };
@@ -163,9 +163,9 @@ impl Received<'_> {
             .fields
             .iter()
             .filter(|field| field.is_text)
-            .map(|field| (&field.place, &field.text));
+            .map(|field| (&*field.place, &*field.text));
         let values: Vec<_> =
-            singles.chain(self.joined().iter().map(|(path, text)| (path, text))).collect();
+            singles.chain(self.joined().iter().map(|(path, text)| (&**path, &**text))).collect();
         let longer = values
             .iter()
             .filter(|(_, sent)| sent.contains(reply))
