@@ -3,11 +3,13 @@
 use axum::Json;
 use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::CONVERSATION;
 use super::messages::{Call, Function};
-use crate::model::{Attempt, DataType, Message, Outcome, Piece, Role};
+use crate::model::fidelity::Level;
+use crate::model::{Attempt, DataType, Message, Outcome, Piece, Role, Score};
 use crate::serve::data_url;
 use crate::serve::error::ApiError;
 
@@ -45,13 +47,8 @@ impl Said {
         Message::new(Role::Assistant, [Piece::text(&self.text)].into_iter().chain(calls).collect())
     }
 
-    fn into_json(self, delivery: Delivery) -> Value {
+    fn into_written(self, delivery: Delivery) -> Written {
         let only_calls = self.text.is_empty() && !self.calls.is_empty();
-        let mut message = json!({"role": "assistant"});
-        message["content"] = (!only_calls).then_some(self.text).into();
-        if !self.reasoning.is_empty() {
-            message["reasoning_content"] = self.reasoning.into();
-        }
         let call = |(index, Call { id, function: Function { name, arguments } }): (usize, Call)| {
             let function = json!({"name": name, "arguments": arguments});
             let mut call = json!({"id": id, "type": "function", "function": function});
@@ -60,11 +57,81 @@ impl Said {
             }
             call
         };
-        if !self.calls.is_empty() {
-            message["tool_calls"] = self.calls.into_iter().enumerate().map(call).collect();
+        Written::Said {
+            role: Role::Assistant,
+            content: (!only_calls).then_some(self.text),
+            reasoning_content: self.reasoning,
+            tool_calls: self.calls.into_iter().enumerate().map(call).collect(),
         }
-        message
     }
+}
+
+/// A completion, or one chunk of it.
+#[derive(Serialize)]
+struct Document<'a> {
+    id: &'a str,
+    object: &'a str,
+    created: i64,
+    model: &'a str,
+    choices: Vec<Choice<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    usage: Option<Usage>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    witwire: Option<Record<'a>>,
+}
+
+#[derive(Serialize)]
+struct Choice<'a> {
+    index: u8,
+    finish_reason: Option<&'a str>,
+    logprobs: (),
+    #[serde(flatten)]
+    content: Keyed,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Keyed {
+    Message(Written),
+    Delta(Written),
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Written {
+    Said {
+        role: Role,
+        content: Option<String>,
+        #[serde(skip_serializing_if = "String::is_empty")]
+        reasoning_content: String,
+        #[serde(skip_serializing_if = "Vec::is_empty")]
+        tool_calls: Vec<Value>,
+    },
+    Nothing {},
+}
+
+#[derive(Serialize)]
+struct Usage {
+    prompt_tokens: i64,
+    completion_tokens: i64,
+    total_tokens: i64,
+}
+
+#[derive(Serialize)]
+struct Record<'a> {
+    attempt_id: &'a str,
+    conversation_id: &'a str,
+    turn: i64,
+    outcome: Outcome,
+    fidelity: Verdicts,
+    scores: &'a [Score],
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Verdicts {
+    request: Level,
+    response: Level,
 }
 
 fn call(piece: &str) -> Option<Call> {
@@ -96,54 +163,49 @@ fn completion(attempt: &Attempt, said: Said, model: &str, delivery: Delivery) ->
         _ => "stop",
     };
     let tokens = attempt.tokens("input_tokens").zip(attempt.tokens("output_tokens"));
-    let usage = tokens.map(|(input, output)| {
-        json!({"prompt_tokens": input, "completion_tokens": output, "total_tokens": input + output})
+    let usage = tokens.map(|(input, output)| Usage {
+        prompt_tokens: input,
+        completion_tokens: output,
+        total_tokens: input + output,
     });
-    let document = |object: &str, choices: Value| {
-        let mut document = json!({
-            "id": format!("chatcmpl-{}", attempt.id),
-            "object": object,
-            "created": attempt.started_at / 1_000_000,
-            "model": model,
-        });
-        document["choices"] = choices;
-        document
+    let (id, created) = (&format!("chatcmpl-{}", attempt.id), attempt.started_at / 1_000_000);
+    let document = |object, choices, usage, witwire| Document {
+        id,
+        object,
+        created,
+        model,
+        choices,
+        usage,
+        witwire,
     };
-    let choices = |key: &str, message: Value, finish_reason: Option<&str>| {
-        let mut choice = json!({"index": 0, "finish_reason": finish_reason, "logprobs": null});
-        choice[key] = message;
-        Value::Array(vec![choice])
+    let choices =
+        |content, finish_reason| vec![Choice { index: 0, finish_reason, logprobs: (), content }];
+    let record = Record {
+        attempt_id: &attempt.id,
+        conversation_id: &attempt.conversation_id,
+        turn: attempt.turn,
+        outcome: attempt.outcome,
+        fidelity: Verdicts {
+            request: attempt.fidelity.request,
+            response: attempt.fidelity.response,
+        },
+        scores: &attempt.scores,
+        warnings: &attempt.warnings,
     };
-    let record = json!({
-        "attempt_id": attempt.id,
-        "conversation_id": attempt.conversation_id,
-        "turn": attempt.turn,
-        "outcome": attempt.outcome,
-        "fidelity": {"request": attempt.fidelity.request, "response": attempt.fidelity.response},
-        "scores": attempt.scores,
-        "warnings": attempt.warnings,
-    });
 
-    let message = said.into_json(delivery);
+    let message = said.into_written(delivery);
     let Delivery::Events { with_usage } = delivery else {
-        let mut whole =
-            document("chat.completion", choices("message", message, Some(finish_reason)));
-        if let Some(usage) = usage {
-            whole["usage"] = usage;
-        }
-        whole["witwire"] = record;
-        return Json(whole).into_response();
+        let choices = choices(Keyed::Message(message), Some(finish_reason));
+        return Json(document("chat.completion", choices, usage, Some(record))).into_response();
     };
-    let chunk = |choices| document("chat.completion.chunk", choices);
+    let chunk = |choices, usage, record| document("chat.completion.chunk", choices, usage, record);
     let mut chunks = vec![
-        chunk(choices("delta", message, None)),
-        chunk(choices("delta", json!({}), Some(finish_reason))),
+        chunk(choices(Keyed::Delta(message), None), None, None),
+        chunk(choices(Keyed::Delta(Written::Nothing {}), Some(finish_reason)), None, Some(record)),
     ];
-    chunks[1]["witwire"] = record;
-    if let Some(usage) = usage.filter(|_| with_usage) {
-        chunks.push(chunk(json!([])));
-        chunks[2]["usage"] = usage;
+    if with_usage && usage.is_some() {
+        chunks.push(chunk(Vec::new(), usage, None));
     }
-    let events: String = chunks.iter().map(|chunk| format!("data: {chunk}\n\n")).collect();
+    let events: String = chunks.iter().map(|chunk| format!("data: {}\n\n", json!(chunk))).collect();
     ([(header::CONTENT_TYPE, "text/event-stream")], events + "data: [DONE]\n\n").into_response()
 }
