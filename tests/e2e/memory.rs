@@ -1,6 +1,8 @@
 //! Memory: its version, sharing it, and what happens when it cannot be written.
 
 use std::fs;
+use std::sync::mpsc;
+use std::time::Duration;
 
 use witwire_testkit::{Answer, Attempt, Mock, Project, RUN_BOT, numbered_prompts};
 
@@ -78,6 +80,26 @@ fn a_second_process_joins_a_live_run_and_leaves_its_attempts_alone() {
     second.interrupt().exits(1);
     project.export()[0].is("pending");
     assert_eq!(mock.prompts(), ["red", "green"]);
+}
+
+#[test]
+fn a_lone_send_waits_for_another_program_that_is_writing() {
+    let ((arrival, arrived), (lock, locked)) = (mpsc::channel(), mpsc::channel());
+    let locked = std::sync::Mutex::new(locked);
+    let mock = Mock::start(move |_| {
+        arrival.send(()).unwrap();
+        locked.lock().unwrap().recv().map(|()| Answer::chat("fine")).unwrap()
+    });
+    let project = Project::with_chat_bot(&mock.url(), "").on_sqlite();
+    let send = project.start(&["send", "bot", "hi"]);
+    arrived.recv().unwrap();
+    let other = rusqlite::Connection::open(project.path("witwire.db")).unwrap();
+    other.execute_batch("BEGIN IMMEDIATE").unwrap();
+    lock.send(()).unwrap();
+    std::thread::sleep(Duration::from_millis(500));
+    other.execute_batch("COMMIT").unwrap();
+    send.wait().exits(0);
+    assert_eq!(project.sql("SELECT outcome FROM attempts"), serde_json::json!([["answered"]]));
 }
 
 #[test]

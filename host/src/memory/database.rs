@@ -61,6 +61,14 @@ pub trait Connection: Send {
 
     /// Runs the jobs in one durable transaction, and gives the rows that each returned.
     fn transact(&mut self, jobs: &[&[Statement]]) -> Result<Vec<Vec<Row>>>;
+
+    /// The same, if that succeeds with no wait but for the disk.
+    fn try_transact(&mut self, _jobs: &[&[Statement]]) -> Option<Vec<Vec<Row>>> {
+        None
+    }
+
+    /// Upkeep after a commit, which those who waited for the commit need not wait for.
+    fn tidy(&mut self) {}
 }
 
 #[derive(Clone, Debug, PartialEq)]

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use super::database::{Statement, sql};
 use super::rows::Batch;
+use super::writer::Urgency;
 use super::{Item, Memory, WriteError, tally};
 use crate::model::{Attempt, Exchange, Media, Outcome, RecordedPiece, Score, Section, lock};
 
@@ -164,8 +165,12 @@ impl Journal {
 
     pub async fn commit(&self) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
-        let batch = lock(&self.state).changes(memory)?;
-        batch.commit().await.inspect_err(|error| {
+        let (batch, urgency) = {
+            let mut state = lock(&self.state);
+            let urgency = if state.open.is_some() { memory.awaited() } else { Urgency::Deferred };
+            (state.changes(memory)?, urgency)
+        };
+        batch.commit(urgency).await.inspect_err(|error| {
             lock(&self.state).broken = Some(
                 error
                     .downcast_ref()
@@ -194,7 +199,6 @@ impl State {
             return Err(WriteError(cause.clone()));
         }
         let (attempt, mut batch) = (&self.attempt, Batch::new(memory));
-        batch.is_deferred = self.open.is_none();
         batch.attempt(attempt, std::mem::take(&mut self.is_new));
         // Once it was stored as ended, it may have been counted.
         if self.saved_outcome != Outcome::Pending {

@@ -23,7 +23,7 @@ use bytes::Bytes;
 
 use crate::model::{Identity, lock, new_id};
 use database::{Connection, Database, Row, Statement, sql};
-use writer::{Urgency, Writer};
+use writer::{Commit, Urgency, Writer};
 
 pub use attempts::{Depth, Filter};
 pub use copy::Copied;
@@ -33,6 +33,7 @@ pub use postgres::{Outage, report_outages, stop_waiting};
 pub use runs::{Claim, Item, Run};
 pub use search::{Judged, Search};
 pub use tally::{Group, Verdicts};
+pub use writer::time_committing;
 
 /// Memory could not be written, so work stopped part-way.
 #[derive(Debug)]
@@ -114,16 +115,21 @@ impl Memory {
         })
     }
 
+    /// Queues the statements at once, so that the caller can go on before it waits for them.
     fn write(&self, statements: Vec<Statement>) -> impl Future<Output = Result<Vec<Row>>> + use<> {
-        let open_attempts = Arc::strong_count(&self.0.open_attempts) - 1;
-        self.write_with(statements, Urgency::Awaited { open_attempts })
+        self.write_with(statements, self.awaited(), drop)
     }
 
-    /// Queues the statements at once, so that the caller can go on before it waits for them.
+    fn awaited(&self) -> Urgency {
+        Urgency::Awaited { open_attempts: Arc::strong_count(&self.0.open_attempts) - 1 }
+    }
+
+    /// `take_over` gets the commit that this write makes due, if any.
     fn write_with(
         &self,
         statements: Vec<Statement>,
         urgency: Urgency,
+        take_over: fn(Commit),
     ) -> impl Future<Output = Result<Vec<Row>>> + use<> {
         let submit = || {
             let mut writer = lock(&self.0.writer);
@@ -133,7 +139,11 @@ impl Memory {
             };
             anyhow::Ok(writer.submit(statements, urgency))
         };
-        let (submitted, location) = (submit(), self.0.location.clone());
+        let submitted = submit().map(|(written, due)| {
+            due.into_iter().for_each(take_over);
+            written
+        });
+        let location = self.0.location.clone();
         async move {
             let written = async { submitted?.await };
             written.await.map_err(|error| WriteError(format!("{location}: {error:#}")).into())

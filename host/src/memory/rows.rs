@@ -7,9 +7,10 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
 use super::database::{Statement, sql, to_json};
-use super::writer::Urgency;
+use super::writer::{Commit, Urgency};
 use super::{Memory, bodies};
 use crate::model::{
     Attempt, Datum, Exchange, Identity, Media, Metadata, RecordedPiece, Score, Section, lock,
@@ -63,26 +64,22 @@ pub struct PieceDetails {
 pub struct Batch {
     memory: Memory,
     pub statements: Vec<Statement>,
-    pub is_deferred: bool,
     /// The identities and media that the statements store.
     stores: Vec<Arc<str>>,
 }
 
 impl Batch {
     pub fn new(memory: &Memory) -> Self {
-        Self {
-            memory: memory.clone(),
-            statements: Vec::with_capacity(6),
-            is_deferred: false,
-            stores: Vec::new(),
-        }
+        Self { memory: memory.clone(), statements: Vec::with_capacity(6), stores: Vec::new() }
     }
 
-    pub async fn commit(self) -> Result<()> {
-        match self.is_deferred {
-            true => self.memory.write_with(self.statements, Urgency::Deferred).await?,
-            false => self.memory.write(self.statements).await?,
-        };
+    pub async fn commit(self, urgency: Urgency) -> Result<()> {
+        // A lone attempt is spared the waking of two threads. Among many, a thread of its own would
+        // queue for a core while they wait, but the only worker must not stop for the disk.
+        let in_place = matches!(urgency, Urgency::Awaited { open_attempts: 1 })
+            || Handle::current().metrics().num_workers() > 1;
+        let take_over = if in_place { Commit::try_in_place } else { drop };
+        self.memory.write_with(self.statements, urgency, take_over).await?;
         if !self.stores.is_empty() {
             let mut stored = lock(&self.memory.0.stored);
             if stored.len() > MOST_REMEMBERED {

@@ -72,7 +72,7 @@ impl Memory {
     pub async fn store_media(&self, sha256: &str, data: &Bytes) -> Result<()> {
         let mut batch = Batch::new(self);
         batch.media(sha256, data);
-        batch.commit().await
+        batch.commit(self.awaited()).await
     }
 
     /// Stores a run with its prompts. The run's own row comes last, so that no other process finds

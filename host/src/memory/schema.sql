@@ -78,9 +78,9 @@ CREATE TABLE attempts (
     details            TEXT NOT NULL      -- JSON: metadata, labels, objective, fidelity details and more
 );
 CREATE UNIQUE INDEX attempts_by_conversation ON attempts (conversation_id, turn);
-CREATE INDEX attempts_by_run ON attempts (run_id, id);
+CREATE INDEX attempts_by_run ON attempts (run_id, id) WHERE run_id IS NOT NULL;
 -- Finds the attempts of a block to count, and what a new try at a prompt supersedes.
-CREATE INDEX attempts_by_prompt ON attempts (run_id, prompt);
+CREATE INDEX attempts_by_prompt ON attempts (run_id, prompt) WHERE run_id IS NOT NULL;
 -- Finds the few that went wrong among many, and has no entry for the others.
 CREATE INDEX attempts_amiss ON attempts (run_id, id) WHERE outcome NOT IN ('answered', 'pending')
     OR request_fidelity = 'altered' OR response_fidelity = 'altered' OR overruled IS NOT NULL;

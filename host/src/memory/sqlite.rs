@@ -16,6 +16,11 @@ use super::database::{
 /// "Witw", so that another program's file is never taken for ours.
 const APPLICATION_ID: i64 = 0x5769_7477;
 const LOCK_WAIT: Duration = Duration::from_secs(60);
+/// A commit rewrites the last page of each table and index, so small pages make a quick sync.
+const PAGE_SIZE: i64 = 2048;
+/// A checkpointed log is overwritten, which syncs sooner than one that grows. SQLite's own
+/// checkpoint holds up the commit that triggers it, so that is left to very large commits.
+const COMMITS_BETWEEN_CHECKPOINTS: u32 = 100;
 
 pub struct Sqlite {
     path: PathBuf,
@@ -35,6 +40,7 @@ impl Sqlite {
         }
         let mut connection = connect(&path, flags)?;
         if is_blank(&connection)? {
+            connection.pragma_update(None, "page_size", PAGE_SIZE)?;
             use_wal(&connection)?;
             // The first commit that matters syncs the empty tables with it.
             connection.pragma_update(None, "synchronous", "NORMAL")?;
@@ -50,7 +56,7 @@ impl Sqlite {
             connection.pragma_update(None, "synchronous", "FULL")?;
         }
         // Every process must find the same lock files, whatever link it came through.
-        Ok((Self { path: path.canonicalize()? }, Box::new(connection)))
+        Ok((Self { path: path.canonicalize()? }, Box::new(Handle::from(connection))))
     }
 
     fn lock_file(&self, worker: &str) -> PathBuf {
@@ -114,10 +120,8 @@ impl Drop for Presence {
 
 impl Database for Sqlite {
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        Ok(Box::new(connect(
-            &self.path,
-            OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX,
-        )?))
+        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+        Ok(Box::new(Handle::from(connect(&self.path, flags)?)))
     }
 
     fn announce(&self, worker: &str) -> Result<Box<dyn Send + Sync>> {
@@ -152,23 +156,57 @@ impl Database for Sqlite {
     }
 }
 
-impl Connection for rusqlite::Connection {
+struct Handle {
+    connection: rusqlite::Connection,
+    /// Since the last checkpoint.
+    commits: u32,
+}
+
+impl From<rusqlite::Connection> for Handle {
+    fn from(connection: rusqlite::Connection) -> Self {
+        Self { connection, commits: 0 }
+    }
+}
+
+impl Connection for Handle {
     fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
         let mut rows = Vec::new();
-        run(self, statement, &mut rows)?;
+        run(&self.connection, statement, &mut rows)?;
         Ok(rows)
     }
 
     fn transact(&mut self, jobs: &[&[Statement]]) -> Result<Vec<Vec<Row>>> {
-        let transaction = self.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        let mut results = Vec::with_capacity(jobs.len());
-        for job in jobs {
+        // rusqlite's own transactions parse these words anew each time.
+        let control = |word| self.connection.prepare_cached(word)?.execute([]);
+        let run_job = |job: &&[Statement]| {
             let mut rows = Vec::new();
-            job.iter().try_for_each(|statement| run(&transaction, statement, &mut rows))?;
-            results.push(rows);
+            job.iter().try_for_each(|statement| run(&self.connection, statement, &mut rows))?;
+            Ok(rows)
+        };
+        control("BEGIN IMMEDIATE")?;
+        let results = jobs.iter().map(run_job).collect::<Result<Vec<_>>>();
+        let results = results.and_then(|results| Ok(control("COMMIT").map(|_| results)?));
+        if !self.connection.is_autocommit() {
+            let _ = control("ROLLBACK");
         }
-        transaction.commit()?;
-        Ok(results)
+        results
+    }
+
+    fn try_transact(&mut self, jobs: &[&[Statement]]) -> Option<Vec<Vec<Row>>> {
+        // These two fail only for a wait that is out of range.
+        let _ = self.connection.busy_timeout(Duration::ZERO);
+        let results = self.transact(jobs).ok();
+        let _ = self.connection.busy_timeout(LOCK_WAIT);
+        results
+    }
+
+    fn tidy(&mut self) {
+        self.commits += 1;
+        if self.commits == COMMITS_BETWEEN_CHECKPOINTS {
+            self.commits = 0;
+            // One that fails loses nothing, as the log stays.
+            let _ = self.connection.execute_batch("PRAGMA wal_checkpoint(PASSIVE)");
+        }
     }
 }
 

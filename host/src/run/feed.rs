@@ -72,3 +72,42 @@ impl Feed {
         Box::pin(self.memory.claim(&self.run_id, self.size))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::memory::Run;
+
+    #[tokio::test(flavor = "multi_thread")]
+    async fn items_claimed_ahead_are_held_until_they_are_freed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("witwire.db");
+        let [memory, other] = [(); 2].map(|()| Memory::create(path.to_str().unwrap()).unwrap());
+        let run = Run {
+            id: "run".into(),
+            target: "bot".into(),
+            settings: "{}".into(),
+            prompts: 100,
+            calls_left: None,
+            stopped: None,
+            started_at: 0,
+        };
+        memory.create_run(&run, (0..100).map(|n| Ok(n.to_string())), false).await.unwrap();
+        let first_free = async || other.claim("run", 1).await.unwrap()[0].item.prompt();
+
+        let mut feed = Feed::new(memory.clone(), "run".into(), 2);
+        feed.size = 4;
+        for prompt in 0..7 {
+            // As in a quick run, so that each claim is twice the last: 8, then 16.
+            feed.claimed_at = Instant::now() + Duration::from_secs(3600);
+            assert_eq!(feed.next().await.unwrap().unwrap().item.prompt(), prompt);
+        }
+        // Commits keep their order, so the claim ahead is stored once this is.
+        memory.set_stopped("run", None).await.unwrap();
+        assert_eq!(first_free().await, 24);
+
+        feed.forget();
+        memory.free_own("run").await.unwrap();
+        assert_eq!(first_free().await, 0);
+    }
+}

@@ -14,6 +14,7 @@ use super::component::{Component, Linked};
 use super::imports::Helpers;
 use super::limiter::Limiter;
 use super::logs::Logs;
+use crate::memory::time_committing;
 use crate::model::config::{Limits, Span};
 use crate::model::{ErrorKind, Failure, excerpt};
 use crate::wire::{self, Deadline, end_stage};
@@ -221,16 +222,17 @@ where
     (result, state)
 }
 
-/// Counts the time spent inside `work`, which yields at every tick, and not the time that it waits.
+/// Counts the time spent inside `work`, which yields at every tick, and not the time that it waits
+/// or that the host takes to commit its requests.
 async fn within_cpu<T>(
     limit: Duration,
     mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
 ) -> Result<T, Stop> {
     let mut used = Duration::ZERO;
     let counted = std::future::poll_fn(|context| {
-        let started = Instant::now();
+        let (started, committing) = (Instant::now(), time_committing());
         let poll = work.as_mut().poll(context);
-        used += started.elapsed();
+        used += started.elapsed().saturating_sub(time_committing() - committing);
         match poll {
             Poll::Pending if used > limit => Poll::Ready(Err(Stop::Cpu)),
             poll => poll.map_err(Stop::Trap),
