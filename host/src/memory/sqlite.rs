@@ -16,8 +16,6 @@ use super::database::{
 /// "Witw", so that another program's file is never taken for ours.
 const APPLICATION_ID: i64 = 0x5769_7477;
 const LOCK_WAIT: Duration = Duration::from_secs(60);
-/// A commit rewrites the last page of each table and index, so small pages make a quick sync.
-const PAGE_SIZE: i64 = 2048;
 /// A checkpointed log is overwritten, which syncs sooner than one that grows. SQLite's own
 /// checkpoint holds up the commit that triggers it, so that is left to very large commits.
 const COMMITS_BETWEEN_CHECKPOINTS: u32 = 100;
@@ -40,7 +38,6 @@ impl Sqlite {
         }
         let mut connection = connect(&path, flags)?;
         if is_blank(&connection)? {
-            connection.pragma_update(None, "page_size", PAGE_SIZE)?;
             use_wal(&connection)?;
             // The first commit that matters syncs the empty tables with it.
             connection.pragma_update(None, "synchronous", "NORMAL")?;
