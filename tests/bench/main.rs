@@ -12,6 +12,8 @@ use subject::{Cost, Subject, reap};
 
 const IN_FLIGHT: u64 = 32;
 const ROUNDS: usize = 3;
+/// Two tools are timed apart, so a shared machine's drift weighs more on their ratio.
+const ROUNDS_AGAINST_PYRIT: usize = 9;
 const BASE64: &[&str] = &["base64"];
 
 /// A name, whether it runs by default, and the measurement.
@@ -72,7 +74,7 @@ fn against_pyrit(endpoint: &Endpoint) {
     peer::pyrit(endpoint);
     let (mut theirs, mut ours, mut bare, mut warm, mut cold) =
         (vec![], vec![], vec![], vec![], vec![]);
-    for _ in 0..ROUNDS {
+    for _ in 0..ROUNDS_AGAINST_PYRIT {
         theirs.push(peer::pyrit(endpoint));
         warm.extend([(); 7].map(|()| Subject::new(endpoint, 1).first_reply_seconds()));
         cold.push(Subject::new(endpoint, 1).with_empty_cache().first_reply_seconds());
@@ -87,6 +89,9 @@ fn against_pyrit(endpoint: &Endpoint) {
         "sends a second",
         format!("{rate:.0}; PyRIT {their_rate:.1}; {:.0} times", rate / their_rate),
     );
+    let ratio = |(cost, pyrit): (&Cost, &peer::Pyrit)| PROMPTS as f64 / cost.seconds / pyrit.rate;
+    let ratios: Vec<_> = ours.iter().zip(&theirs).map(ratio).collect();
+    row("that ratio in each round", format!("{ratios:.0?}"));
     row("sends a second, bare reqwest loop", format!("{:.0}", median(&bare, |rate| *rate)));
     row(
         "CPU time for a send",
