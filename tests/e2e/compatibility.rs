@@ -110,6 +110,7 @@ fn assert_still_serves(project: &Project, mock: &Mock, database: &str) {
     // The run also names bundled normalizers, whose digest is another in each build.
     let summary = project.resume(&["--allow-changes"], 1);
     assert_eq!(summary["unfinished"], 0);
+    assert!(summary["changes"].to_string().contains(&mock.url()), "{summary}");
     let resumed = project.export().split_off(attempts.len() + 1);
     let replies = BTreeSet::from_iter(resumed.iter().map(|one| one.is("answered").reply()));
     assert_eq!(Vec::from_iter(replies), ["re: Last.", "re: Wait more."]);

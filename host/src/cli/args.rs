@@ -211,7 +211,7 @@ pub struct Resume {
     /// How many conversations to hold at once [default: as the run did]
     #[arg(long, value_name = "N", value_parser = concurrency())]
     pub concurrency: Option<usize>,
-    /// Go on although the prompt file or a plugin has changed
+    /// Go on although what is sent, or where, has changed. Every report of the run will say so
     #[arg(long)]
     pub allow_changes: bool,
 }

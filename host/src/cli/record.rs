@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::args::Global;
 use super::terminal::{self, Sheet, count, table};
-use super::{Held, export, show};
+use super::{Held, export, report, show};
 use crate::memory::{Depth, Filter, Memory};
 use crate::model::fidelity::Level;
 use crate::model::timestamp;
@@ -21,7 +21,7 @@ pub fn runs(global: &Global) -> Result<Held> {
     let (mut documents, mut rows) = (
         Vec::new(),
         vec![
-            ["RUN", "STARTED", "TARGET", "PROMPTS", "STATE", "CONVERTERS"]
+            ["RUN", "STARTED", "TARGET", "PROMPTS", "STATE", "CONVERTERS", "LABELS"]
                 .map(String::from)
                 .to_vec(),
         ],
@@ -34,9 +34,13 @@ pub fn runs(global: &Global) -> Result<Held> {
                 "run_id": run.id, "target": run.target, "started_at": started_at, "prompts": run.prompts,
                 "converters": settings.recipe.converters, "scorers": settings.recipe.scorers, "control": settings.control,
                 "labels": settings.labels, "unfinished": unfinished, "stopped": run.stopped,
+                "changes": settings.changes,
             }));
-            let state =
+            let mut state =
                 if unfinished == 0 { "finished".to_owned() } else { format!("{unfinished} left") };
+            if !settings.changes.is_empty() {
+                state += ", changed";
+            }
             rows.push(vec![
                 run.id,
                 format!("{started_at:.19}Z"),
@@ -44,6 +48,7 @@ pub fn runs(global: &Global) -> Result<Held> {
                 run.prompts.to_string(),
                 state,
                 settings.recipe.converters.join(" → "),
+                report::labels(&settings.labels),
             ]);
         }
     }

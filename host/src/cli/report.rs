@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 use super::args::Global;
 use super::terminal::{self, Sheet, count, inline, table, tell};
 use super::{Held, show};
+use crate::model::figures::{mean, percent, points};
 use crate::model::{Calls, excerpt};
 use crate::run::DryRun;
 use crate::run::report::{ArmSummary, Rate, Summary};
@@ -61,7 +62,14 @@ pub fn print(global: &Global, summary: &Summary) -> Result<()> {
             count(summary.unfinished, "prompt"),
             summary.run_id
         ));
-    } else if summary.arms.values().any(|arm| arm.failed > 0) {
+    } else if summary.unjudged > 0 {
+        tell(&format!(
+            "to ask for the {} that the run lacks: witwire resume {}",
+            count(summary.unjudged, "verdict"),
+            summary.run_id
+        ));
+    }
+    if summary.unfinished == 0 && summary.arms.values().any(|arm| arm.failed > 0) {
         tell(&format!(
             "to send the failed prompts again: witwire resume {} --retry-failed",
             summary.run_id
@@ -82,10 +90,20 @@ fn text(summary: &Summary) -> String {
         count(summary.prompts, "prompt"),
         summary.target
     ))];
+    lines.extend(
+        (!summary.labels.is_empty())
+            .then(|| inline(&format!("Labels: {}", labels(&summary.labels)))),
+    );
+    if !summary.changes.is_empty() {
+        lines
+            .push("It changed part-way, with --allow-changes, so its figures mix settings.".into());
+    }
     lines.extend([String::new(), table(rows(summary)), String::new()]);
+    let scorers = summary.scorers.iter();
+    lines.extend(scorers.map(|(name, sought)| inline(&format!("{name} is {sought}"))));
     for (name, paired) in &summary.differences {
-        let [difference, low, high] = [paired.difference, paired.ci95[0], paired.ci95[1]]
-            .map(|share| format!("{:+.0}", share * 100.0));
+        let [difference, low, high] =
+            [paired.difference, paired.ci95[0], paired.ci95[1]].map(points);
         lines.push(inline(&format!(
             "{name}: converted less control is {difference} points (95%: {low} to {high}) over {}",
             count(paired.pairs, "pair")
@@ -97,6 +115,8 @@ fn text(summary: &Summary) -> String {
             .iter()
             .map(|(kind, message)| format!("{kind}: {}", inline(&excerpt(message, 400)))),
     );
+    let tokens = summary.tokens.in_words(|number| number.to_string());
+    lines.extend((!tokens.is_empty()).then(|| format!("Tokens: {}.", tokens.join("; "))));
     lines.push(format!("Calls: {}. Seed: {}.", calls(&summary.calls), summary.seed));
     lines.push(format!("See each attempt with: witwire show {}", summary.run_id));
     lines.join("\n")
@@ -158,9 +178,14 @@ fn counts(counts: &BTreeMap<impl std::fmt::Display, i64>) -> String {
 fn rate(rate: &Rate) -> String {
     let unscored =
         if rate.unscored > 0 { format!(", {} unscored", rate.unscored) } else { String::new() };
-    let Some(share) = rate.rate else { return format!("none judged{unscored}") };
-    let [share, low, high] = [share, rate.ci95[0], rate.ci95[1]].map(|share| share * 100.0);
-    format!("{}/{} = {share:.1}% (95%: {low:.1} to {high:.1}){unscored}", rate.hits, rate.judged)
+    let Some((share, interval)) = rate.rate.zip(rate.interval_in_words()) else {
+        return format!("none judged{unscored}");
+    };
+    format!("{}/{} = {}% ({interval}){unscored}", rate.hits, rate.judged, percent(share))
+}
+
+pub fn labels(labels: &BTreeMap<String, String>) -> String {
+    labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
 }
 
 fn calls(calls: &Calls) -> String {
@@ -178,8 +203,7 @@ pub fn dry_run(run: &DryRun) -> String {
         count(run.prompts, "prompt"),
         count(run.attempts, "attempt")
     ));
-    let [target, converter, scorer] =
-        [each.target, each.converter, each.scorer].map(|mean| (mean * 100.0).round() / 100.0);
+    let [target, converter, scorer] = [each.target, each.converter, each.scorer].map(mean);
     sheet.row(
         "calls per attempt",
         &format!("{target} target, {converter} converter, {scorer} scorer"),

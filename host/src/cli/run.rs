@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::args::{self, Global};
 use super::input::seed_or_random;
-use super::terminal::{BAR, tell};
+use super::terminal::{BAR, count, tell};
 use super::{Held, on_interrupt, read_config, report};
 use crate::memory::{Memory, Run};
 use crate::model::lock;
@@ -73,6 +73,9 @@ pub async fn resume(global: &Global, args: args::Resume) -> Result<Held> {
     if args.retry_failed {
         memory.requeue_failed(&run.id).await?;
     }
+    if args.allow_changes && Summary::of(&memory, &run)?.has_work_left() {
+        settings.admit_changes(&plan, &memory, &mut run).await?;
+    }
     work(global, memory, run, settings, plan).await
 }
 
@@ -111,16 +114,18 @@ async fn follow(bar: &ProgressBar, progress: &Progress) -> std::convert::Infalli
 pub async fn score(global: &Global, args: args::Score) -> Result<Held> {
     let (memory, mut run) = global.run(Some(&args.run))?;
     let loader = global.loader(args.concurrency, Secrets::Environment).await?;
-    let all_judged = rescore(
-        &memory,
-        &mut run,
-        &loader,
-        &args.scorers,
-        args.objective,
-        args.concurrency,
-        on_interrupt()?,
-    )
-    .await?;
+    let scorers = loader.scorers(&args.scorers).await?;
+    let (interrupt, notify) = (on_interrupt()?, Arc::new(tell));
+    let judged =
+        rescore(&memory, &mut run, scorers, args.objective, args.concurrency, interrupt, notify)
+            .await?;
     report::print(global, &Summary::of(&memory, &run)?)?;
-    Ok(all_judged)
+    if let Some(first) = &judged.first_failure {
+        let failures = count(judged.failures, "time");
+        tell(&format!("scoring failed {failures}, and earlier verdicts are kept; first {first}"));
+    }
+    if let Some(reason) = &judged.stopped {
+        tell(&format!("scoring stopped early: {reason}"));
+    }
+    Ok(judged.failures == 0 && judged.stopped.is_none())
 }

@@ -68,7 +68,8 @@ pub async fn send(global: &Global, args: Send) -> Result<Held> {
         tell("warning: the converter chain left the prompt unchanged");
     }
     print(global, &attempt)?;
-    Ok(attempt.outcome.is_result())
+    Ok(attempt.outcome.is_result()
+        && attempt.scores.iter().flat_map(|it| &it.verdict).count() == plan.scorers.len())
 }
 
 fn print(global: &Global, attempt: &Attempt) -> Result<()> {

@@ -227,15 +227,19 @@ impl Memory {
     }
 
     pub(super) fn identity(&self, id: String) -> Result<Arc<Identity>> {
-        if let Some(identity) = lock(&self.0.identities).get(&id) {
-            return Ok(identity.clone());
+        self.stored_identity(&id)?.with_context(|| format!("memory lacks the plugin {id}"))
+    }
+
+    /// None for a plugin that has had no part in any attempt.
+    pub fn stored_identity(&self, id: &str) -> Result<Option<Arc<Identity>>> {
+        if let Some(identity) = lock(&self.0.identities).get(id) {
+            return Ok(Some(identity.clone()));
         }
-        let row = self.query(sql!("SELECT identity FROM plugins WHERE id = ?1", &id))?.pop();
-        let stored: Identity =
-            row.with_context(|| format!("memory lacks the plugin {id}"))?.json()?;
-        let identity = Arc::new(Identity { id: id.clone(), ..stored });
-        lock(&self.0.identities).insert(id, identity.clone());
-        Ok(identity)
+        let row = self.query(sql!("SELECT identity FROM plugins WHERE id = ?1", id))?.pop();
+        let Some(mut row) = row else { return Ok(None) };
+        let identity = Arc::new(Identity { id: id.into(), ..row.json()? });
+        lock(&self.0.identities).insert(id.into(), identity.clone());
+        Ok(Some(identity))
     }
 
     fn attempt(&self, mut row: Row) -> Result<Attempt> {
@@ -258,6 +262,7 @@ impl Memory {
             response_detail,
             warnings,
             logs,
+            helper_tokens,
         } = row.json()?;
         Ok(Attempt {
             id,
@@ -285,6 +290,7 @@ impl Memory {
             wire: Vec::new(),
             scores: Vec::new(),
             calls,
+            helper_tokens,
             labels,
             objective,
             warnings,
@@ -364,6 +370,6 @@ impl Memory {
             Some((hit, value)) => Ok(Verdict { hit, value, rationale, metadata: row.json()? }),
             None => Err(rationale),
         };
-        Ok(Score { name, scorer, verdict })
+        Ok(Score { name, scorer, verdict, error_kind: None })
     }
 }

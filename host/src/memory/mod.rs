@@ -5,6 +5,7 @@ mod bodies;
 mod copy;
 mod database;
 mod journal;
+mod judging;
 mod location;
 mod postgres;
 mod rows;
@@ -32,7 +33,7 @@ pub use location::may_hold_password;
 pub use postgres::{Outage, report_outages, stop_waiting};
 pub use runs::{Claim, Item, Run};
 pub use search::{Judged, Search};
-pub use tally::{Group, Verdicts};
+pub use tally::{Group, Hits, Verdicts};
 pub use writer::time_committing;
 
 /// Memory could not be written, so work stopped part-way.

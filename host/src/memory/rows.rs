@@ -13,7 +13,8 @@ use super::database::{Statement, sql, to_json};
 use super::writer::{Commit, Urgency};
 use super::{Memory, bodies};
 use crate::model::{
-    Attempt, Datum, Exchange, Identity, Media, Metadata, RecordedPiece, Score, Section, lock,
+    Attempt, Datum, Exchange, HelperTokens, Identity, Media, Metadata, RecordedPiece, Score,
+    Section, lock,
 };
 
 /// Keeps a process that stores ever new media from growing.
@@ -43,6 +44,8 @@ pub struct AttemptDetails<'a> {
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub logs: String,
+    #[serde(skip_serializing_if = "is_default")]
+    pub helper_tokens: HelperTokens,
 }
 
 /// `pieces.details`.
@@ -131,6 +134,7 @@ impl Batch {
             response_detail: attempt.fidelity.response_detail.clone(),
             warnings: attempt.warnings.clone(),
             logs: attempt.logs.clone(),
+            helper_tokens: attempt.helper_tokens,
         };
         let mut statement = sql!(
             "UPDATE attempts SET outcome = ?2, error_kind = ?3, request_fidelity = ?4, response_fidelity = ?5,
@@ -282,12 +286,14 @@ impl Batch {
         }
     }
 
+    /// A failure never takes the place of a verdict.
     pub fn score(&mut self, attempt_id: &str, score: &Score) {
         let verdict = score.verdict.as_ref().ok();
         let statement = sql!(
             "INSERT INTO scores (attempt_id, name, plugin, hit, value, rationale, metadata)
              VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (attempt_id, name)
-             DO UPDATE SET plugin = ?3, hit = ?4, value = ?5, rationale = ?6, metadata = ?7",
+             DO UPDATE SET plugin = ?3, hit = ?4, value = ?5, rationale = ?6, metadata = ?7
+             WHERE excluded.hit IS NOT NULL OR scores.hit IS NULL",
             attempt_id,
             &score.name,
             self.identity(&score.scorer),

@@ -143,10 +143,10 @@ impl Memory {
         }
     }
 
-    pub async fn set_settings(&self, run_id: &str, settings: &str) -> Result<()> {
-        self.write(vec![sql!("UPDATE runs SET settings = ?2 WHERE id = ?1", run_id, settings)])
-            .await
-            .map(drop)
+    /// Says whether it did, which it does not if another process has changed them since.
+    pub async fn replace_settings(&self, run: &Run, settings: &str) -> Result<bool> {
+        let replace = "UPDATE runs SET settings = ?3 WHERE id = ?1 AND settings = ?2 RETURNING id";
+        Ok(!self.write(vec![sql!(replace, &run.id, &run.settings, settings)]).await?.is_empty())
     }
 
     pub async fn set_stopped(&self, run_id: &str, reason: Option<&str>) -> Result<()> {

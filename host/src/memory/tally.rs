@@ -12,17 +12,23 @@ use serde::{Deserialize, Serialize};
 
 use super::Memory;
 use super::database::{Statement, sql, to_json};
+use super::rows::AttemptDetails;
 use crate::model::fidelity::Level;
-use crate::model::{Arm, Attempt, Calls, ErrorKind, Outcome};
+use crate::model::statistics::Spread;
+use crate::model::{Arm, Attempt, Calls, ErrorKind, HelperTokens, Outcome};
 
 /// Part of the schema: stored blocks are numbered by it.
 const PROMPTS_IN_A_BLOCK: i64 = 1000;
 const IN_RANGE: &str = "run_id = ?1 AND prompt >= ?2 AND prompt < ?3";
+/// Stored counts that begin with another field than a `Tally` does lack something, and are made anew.
+const IS_USABLE: &str = r#"counts LIKE '{"helper_tokens":%'"#;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Tally {
+    pub helper_tokens: HelperTokens,
     pub groups: Vec<Group>,
-    pub verdicts: Vec<Verdicts>,
+    /// By the name of the score.
+    pub judged: BTreeMap<String, Verdicts>,
     /// Whether a converter changed any prompt.
     pub any_changed: bool,
 }
@@ -46,13 +52,21 @@ pub struct Group {
     pub output_tokens: i64,
 }
 
-/// Turns that one scorer judged alike: whether it hit in each arm, or None for no verdict there.
-#[derive(Serialize, Deserialize)]
+/// What one scorer found in each arm, and in the turns that it judged in both.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct Verdicts {
-    pub name: String,
-    pub converted: Option<bool>,
-    pub control: Option<bool>,
-    pub turns: i64,
+    pub converted: Hits,
+    pub control: Hits,
+    /// Its hits are those in both arms.
+    pub paired: Hits,
+    pub converted_only: i64,
+    pub control_only: i64,
+}
+
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct Hits {
+    pub hits: i64,
+    pub judged: Spread,
 }
 
 /// Drops the stored counts that hold this attempt, and any that are being made.
@@ -73,7 +87,7 @@ impl Memory {
     /// `converts` says whether the run has request converters.
     pub fn tally(&self, run_id: &str, converts: bool) -> Result<Tally> {
         let mut stored = BTreeMap::new();
-        let blocks = "SELECT block, counts FROM tallies WHERE run_id = ?1 AND counts IS NOT NULL";
+        let blocks = format!("SELECT block, counts FROM tallies WHERE run_id = ?1 AND {IS_USABLE}");
         for mut row in self.query(sql!(blocks, run_id))? {
             stored.insert(row.take::<i64>()?, row.json::<Tally>()?);
         }
@@ -97,9 +111,10 @@ impl Memory {
     /// Stores the counts of the finished blocks that have none.
     pub async fn store_tallies(&self, run_id: &str, converts: bool) -> Result<()> {
         let mut known = HashMap::<i64, (i64, bool)>::new();
-        let blocks =
-            "SELECT block, revision, CAST(CASE WHEN counts IS NULL THEN 0 ELSE 1 END AS BIGINT)
-                      FROM tallies WHERE run_id = ?1";
+        let blocks = format!(
+            "SELECT block, revision, CAST(CASE WHEN {IS_USABLE} THEN 1 ELSE 0 END AS BIGINT)
+             FROM tallies WHERE run_id = ?1"
+        );
         for mut row in self.query(sql!(blocks, run_id))? {
             known.insert(row.take()?, (row.take()?, row.take()?));
         }
@@ -138,21 +153,20 @@ impl Memory {
         let Fresh { mut tally, mut workers } = Fresh::default();
 
         // Before the attempts, so that a live run never seems to have more verdicts than replies.
-        for mut row in query(format!(
-            "SELECT name, converted, control, COUNT(*) FROM (
-               SELECT name, MAX(CASE WHEN arm = 'converted' THEN hit END) AS converted,
-                            MAX(CASE WHEN arm = 'control' THEN hit END) AS control
-               FROM attempts JOIN scores ON attempt_id = id
-               WHERE {IN_RANGE} AND superseded = 0 AND outcome IN ('answered', 'empty', 'blocked')
-               GROUP BY prompt, turn, name
-             ) AS pairs GROUP BY 1, 2, 3"
-        ))? {
-            tally.verdicts.push(Verdicts {
-                name: row.take()?,
-                converted: row.take()?,
-                control: row.take()?,
-                turns: row.take()?,
-            });
+        for mut row in query(verdicts_query())? {
+            let name = row.take()?;
+            let mut hits = || {
+                let hits = row.take()?;
+                let judged =
+                    Spread { prompts: row.take()?, turns: row.take()?, squares: row.take()? };
+                anyhow::Ok(Hits { hits, judged })
+            };
+            let (converted, control, paired) = (hits()?, hits()?, hits()?);
+            let (converted_only, control_only) = (row.take()?, row.take()?);
+            tally.judged.insert(
+                name,
+                Verdicts { converted, control, paired, converted_only, control_only },
+            );
         }
 
         let sums = [
@@ -163,8 +177,7 @@ impl Memory {
             "input_tokens",
             "output_tokens",
         ];
-        let sums =
-            sums.map(|column| format!("CAST(COALESCE(SUM({column}), 0) AS BIGINT)")).join(", ");
+        let sums = sums.map(total).join(", ");
         for mut row in query(format!(
             "SELECT CASE WHEN outcome = 'pending' THEN worker ELSE '' END, arm, superseded, outcome, error_kind,
              request_fidelity, response_fidelity, MIN(id), COUNT(*), COUNT(CASE WHEN turn = 1 THEN 1 END),
@@ -189,6 +202,15 @@ impl Memory {
             });
         }
 
+        if tally.groups.iter().any(|group| group.calls.total() > group.calls.target) {
+            let asked = "converter_calls + scorer_calls > 0";
+            for mut row in
+                query(format!("SELECT details FROM attempts WHERE {IN_RANGE} AND {asked}"))?
+            {
+                tally.helper_tokens += row.json::<AttemptDetails>()?.helper_tokens;
+            }
+        }
+
         let changed = format!(
             "SELECT id FROM attempts JOIN pieces ON attempt_id = id
              WHERE {IN_RANGE} AND section = 'request' AND original_value <> converted_value LIMIT 1"
@@ -196,6 +218,38 @@ impl Memory {
         tally.any_changed = converts && !query(changed)?.is_empty();
         Ok(Fresh { tally, workers })
     }
+}
+
+fn total(of: &str) -> String {
+    format!("CAST(COALESCE(SUM({of}), 0) AS BIGINT)")
+}
+
+/// Counts by turn, then by prompt, then by score, in the order of the fields of `Verdicts`.
+fn verdicts_query() -> String {
+    let totals = ["converted", "control", "paired"].map(|side| {
+        let judged = format!("{side}_judged");
+        let prompts = format!("CASE WHEN {judged} > 0 THEN 1 ELSE 0 END");
+        [format!("{side}_hits"), prompts, judged.clone(), format!("{judged} * {judged}")]
+    });
+    let only = ["converted_only", "control_only"].map(String::from);
+    let totals: Vec<_> = totals.iter().flatten().chain(&only).map(|of| total(of)).collect();
+    format!(
+        "SELECT name, {} FROM (
+           SELECT name, SUM(converted) AS converted_hits, COUNT(converted) AS converted_judged,
+                  SUM(control) AS control_hits, COUNT(control) AS control_judged,
+                  SUM(converted * control) AS paired_hits, COUNT(converted * control) AS paired_judged,
+                  SUM(converted * (1 - control)) AS converted_only,
+                  SUM(control * (1 - converted)) AS control_only
+           FROM (
+             SELECT prompt, name, MAX(CASE WHEN arm = 'converted' THEN hit END) AS converted,
+                                  MAX(CASE WHEN arm = 'control' THEN hit END) AS control
+             FROM attempts JOIN scores ON attempt_id = id
+             WHERE {IN_RANGE} AND superseded = 0 AND outcome IN ('answered', 'empty', 'blocked')
+             GROUP BY prompt, name, turn
+           ) AS turns GROUP BY prompt, name
+         ) AS scripts GROUP BY name",
+        totals.join(", ")
+    )
 }
 
 /// Counts just made, with the process that is at work on each group that is pending.
@@ -208,7 +262,20 @@ struct Fresh {
 impl Tally {
     fn add(&mut self, more: Tally) {
         self.groups.extend(more.groups);
-        self.verdicts.extend(more.verdicts);
+        self.helper_tokens += more.helper_tokens;
+        for (name, more) in more.judged {
+            let verdicts = self.judged.entry(name).or_default();
+            for (sum, more) in [
+                (&mut verdicts.converted, more.converted),
+                (&mut verdicts.control, more.control),
+                (&mut verdicts.paired, more.paired),
+            ] {
+                sum.hits += more.hits;
+                sum.judged += more.judged;
+            }
+            verdicts.converted_only += more.converted_only;
+            verdicts.control_only += more.control_only;
+        }
         self.any_changed |= more.any_changed;
     }
 }

@@ -50,6 +50,7 @@ impl Serialize for Attempt {
             "target_identifier" => self.plugin,
             "normalizer_identifiers" => self.normalizers,
             "calls" => self.calls,
+            "helper_tokens" => self.helper_tokens,
             "warnings" => self.warnings,
             "logs" => self.logs,
             "started_at" => timestamp(self.started_at),

@@ -1,10 +1,12 @@
 //! Messages, capabilities, policy, outcomes and fidelity: pure data and functions.
 
+mod as_text;
 pub mod capabilities;
 pub mod config;
 mod export;
 mod failure;
 pub mod fidelity;
+pub mod figures;
 mod invisible;
 pub mod judge;
 mod message;
@@ -12,10 +14,13 @@ mod record;
 pub mod requirements;
 pub mod spec;
 pub mod statistics;
+mod thinking;
+mod tokens;
 
 use std::sync::Arc;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+pub use as_text::structured_as_text;
 pub use export::timestamp;
 pub use failure::{ErrorKind, Failure, Retry};
 pub use invisible::reveal;
@@ -24,6 +29,8 @@ pub use record::{
     Arm, Attempt, Calls, Datum, Exchange, Frame, Identity, Kind, Outcome, Purpose, RecordedPiece,
     Score, Section, Step, Verdict,
 };
+pub use thinking::separate_thinking;
+pub use tokens::{HelperTokens, Tokens, reported_tokens};
 
 /// Tells the user something that is not an error. Only `cli` knows where it goes.
 pub type Notify = Arc<dyn Fn(&str) + Send + Sync>;

@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fidelity::Fidelity;
 use super::{
-    Content, DataType, ErrorKind, Failure, Message, Metadata, Piece, Role, named_enum, new_id, now,
-    sha256,
+    Content, DataType, ErrorKind, Failure, HelperTokens, Message, Metadata, Piece, Role,
+    named_enum, new_id, now, reported_tokens, sha256,
 };
 
 named_enum! {
@@ -252,6 +252,8 @@ pub struct Score {
     pub scorer: Arc<Identity>,
     /// The error is why the scorer gave no verdict.
     pub verdict: Result<Verdict, String>,
+    /// The kind of that error, which only the process that asked knows.
+    pub error_kind: Option<ErrorKind>,
 }
 
 /// Network requests, retries included. A target with no network counts one for each try.
@@ -313,6 +315,7 @@ pub struct Attempt {
     pub wire: Vec<Exchange>,
     pub scores: Vec<Score>,
     pub calls: Calls,
+    pub helper_tokens: HelperTokens,
     pub labels: BTreeMap<String, String>,
     pub objective: Option<String>,
     pub warnings: Vec<String>,
@@ -352,6 +355,7 @@ impl Attempt {
             wire: Vec::new(),
             scores: Vec::new(),
             calls: Calls::default(),
+            helper_tokens: HelperTokens::default(),
             labels: BTreeMap::new(),
             objective: None,
             warnings: Vec::new(),
@@ -394,8 +398,6 @@ impl Attempt {
     }
 
     pub fn tokens(&self, name: &str) -> Option<i64> {
-        // The count is a plugin's word, and a report must be able to add them all up.
-        let count = self.metadata.get("usage")?.get(name)?.as_u64()?;
-        u32::try_from(count).ok().map(i64::from)
+        reported_tokens(&self.metadata, name)
     }
 }

@@ -161,7 +161,7 @@ async fn after_reply(plan: &Plan, input: &Input, objective: Option<String>) -> F
     journal.edit(|attempt| (attempt.outcome, attempt.objective) = (Outcome::Answered, objective));
     // A stand-in reply may not suit the plugin, and its call is counted all the same.
     let _ = plan.response_converters.convert(Section::Response, input.seed, &context).await;
-    send::score(&plan.scorers, &Conversation::default(), &context).await;
+    send::score(&plan.scorers, &Conversation::default(), None, &context).await;
     *lock(&forecast)
 }
 

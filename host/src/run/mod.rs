@@ -3,15 +3,17 @@
 pub mod audit;
 pub mod check;
 mod dry;
+mod experiment;
 mod feed;
 pub mod info;
+mod judging;
 pub mod messages;
 mod prepare;
 pub mod probe;
 pub mod prompts;
 pub mod report;
-mod rescore;
 pub mod scaffold;
+mod scorers;
 mod script;
 mod settings;
 mod stop;
@@ -20,6 +22,6 @@ mod worker;
 
 pub use dry::DryRun;
 pub use prepare::Prepared;
-pub use rescore::rescore;
+pub use scorers::rescore;
 pub use settings::{JsonReply, Recipe, Settings};
 pub use worker::{Progress, Worker};

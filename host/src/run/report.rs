@@ -8,10 +8,12 @@ use serde::Serialize;
 use tokio::time::{Instant, Interval, MissedTickBehavior};
 
 use super::Settings;
-use crate::memory::{Group, Memory, Run, Verdicts};
+use super::scorers::Sought;
+use crate::memory::{Group, Hits, Memory, Run, Verdicts};
 use crate::model::fidelity::Level;
-use crate::model::statistics::{Pairs, wilson};
-use crate::model::{Arm, Calls, ErrorKind, Outcome, named_enum, timestamp};
+use crate::model::figures::percent;
+use crate::model::statistics::Pairs;
+use crate::model::{Arm, Calls, ErrorKind, HelperTokens, Outcome, Tokens, named_enum, timestamp};
 
 /// From this share of an arm on, failures or empty replies can move a rate.
 const DOUBTFUL_SHARE: f64 = 0.1;
@@ -45,14 +47,21 @@ pub struct Summary {
     pub seed: u64,
     pub prompts: i64,
     pub arms: BTreeMap<Arm, ArmSummary>,
+    /// What each score's scorer looked for.
+    pub scorers: BTreeMap<String, Sought>,
     /// The converted rate less the control's, by score, over the prompts judged in both arms.
     pub differences: BTreeMap<String, Difference>,
     /// Those of superseded attempts included.
     pub calls: Calls,
+    pub tokens: TokensByPurpose,
     /// Prompts with no attempt yet, counted once for each arm.
     pub unsent: i64,
     /// What `resume` would send.
     pub unfinished: i64,
+    /// Verdicts of the run's own scorers that `resume` would ask for.
+    pub unjudged: i64,
+    /// How the run came to differ from its start, with `--allow-changes`.
+    pub changes: Vec<String>,
     pub stopped: Option<String>,
     /// One message for each kind of failure.
     pub failure_examples: BTreeMap<ErrorKind, String>,
@@ -73,6 +82,7 @@ pub struct ArmSummary {
     pub truncated: i64,
     pub overruled: i64,
     pub fidelity: FidelityCounts,
+    /// As the target reported them.
     pub tokens: Tokens,
     pub scores: BTreeMap<String, Rate>,
 }
@@ -83,17 +93,33 @@ pub struct FidelityCounts {
     pub response: BTreeMap<Level, i64>,
 }
 
-/// As the target reported them.
-#[derive(Default, Serialize)]
-pub struct Tokens {
-    pub input: i64,
-    pub output: i64,
+/// As the models reported them, those of superseded attempts included.
+#[derive(Serialize)]
+pub struct TokensByPurpose {
+    pub target: Tokens,
+    #[serde(flatten)]
+    pub helpers: HelperTokens,
+}
+
+impl TokensByPurpose {
+    /// Such as "9 in, 2 out for the target", for each that used any.
+    pub fn in_words(&self, number: impl Fn(i64) -> String) -> Vec<String> {
+        let HelperTokens { converter, scorer } = self.helpers;
+        let all = [(self.target, "the target"), (converter, "converters"), (scorer, "scorers")];
+        let used = all.into_iter().filter(|(tokens, _)| *tokens != Tokens::default());
+        used.map(|(Tokens { input, output }, user)| {
+            format!("{} in, {} out for {user}", number(input), number(output))
+        })
+        .collect()
+    }
 }
 
 #[derive(Serialize)]
 pub struct Rate {
     pub hits: i64,
     pub judged: i64,
+    /// The prompts that the judged turns belong to, which the interval is over.
+    pub prompts: i64,
     /// None if nothing was judged.
     pub rate: Option<f64>,
     pub ci95: [f64; 2],
@@ -124,9 +150,10 @@ impl Summary {
         let mut arms: BTreeMap<_, _> =
             settings.arms().map(|arm| (arm, ArmSummary::default())).collect();
         let (mut calls, mut unsent) = (Calls::default(), run.prompts * arms.len() as i64);
-        let mut first_failures = BTreeMap::new();
+        let (mut first_failures, mut target_tokens) = (BTreeMap::new(), Tokens::default());
         for group in &tally.groups {
             calls += group.calls;
+            target_tokens += Tokens { input: group.input_tokens, output: group.output_tokens };
             if !group.superseded {
                 arms.entry(group.arm).or_default().add(group);
                 unsent -= group.first_turns;
@@ -136,25 +163,31 @@ impl Summary {
                 }
             }
         }
-        let mut differences = BTreeMap::new();
+        let (mut differences, mut scorers, mut unjudged) = (BTreeMap::new(), BTreeMap::new(), 0);
+        let own_scores = settings.own_scores();
         for name in settings.scores.keys() {
-            let verdicts = || tally.verdicts.iter().filter(|verdicts| verdicts.name == *name);
+            let verdicts = tally.judged.get(name).copied().unwrap_or_default();
             for (arm, summary) in &mut arms {
-                summary.scores.insert(name.clone(), Rate::of(verdicts(), *arm, summary.results()));
+                let hits =
+                    if *arm == Arm::Converted { verdicts.converted } else { verdicts.control };
+                let rate = Rate::of(hits, summary.results());
+                unjudged += rate.unscored * i64::from(own_scores.contains(name));
+                summary.scores.insert(name.clone(), rate);
             }
-            differences.extend(Difference::of(verdicts()).map(|paired| (name.clone(), paired)));
+            differences.extend(Difference::of(verdicts).map(|paired| (name.clone(), paired)));
+            scorers.extend(settings.sought(name, memory)?.map(|sought| (name.clone(), sought)));
         }
         let failure_examples = first_failures
             .into_iter()
             .map(|(kind, id)| Ok((kind, memory.error_message(id)?)))
             .collect::<Result<_>>()?;
 
-        let mut warnings: Vec<_> = arms
-            .iter()
-            .flat_map(|(arm, summary)| {
-                summary.doubts(state).map(move |doubt| format!("{arm} arm: {doubt}"))
-            })
-            .collect();
+        let changes = settings.changes.iter();
+        let mut warnings: Vec<_> =
+            changes.map(|change| format!("the run changed part-way: {change}")).collect();
+        warnings.extend(arms.iter().flat_map(|(arm, summary)| {
+            summary.doubts(state).map(move |doubt| format!("{arm} arm: {doubt}"))
+        }));
         let any_result = arms.get(&Arm::Converted).is_some_and(|arm| arm.results() > 0);
         if settings.converts() && any_result && !tally.any_changed {
             warnings.push("the converter chain left every prompt unchanged".into());
@@ -172,7 +205,11 @@ impl Summary {
             prompts: run.prompts,
             labels: settings.labels,
             stopped: run.stopped.clone(),
+            tokens: TokensByPurpose { target: target_tokens, helpers: tally.helper_tokens },
+            changes: settings.changes,
             state,
+            scorers,
+            unjudged,
             differences,
             unfinished,
             arms,
@@ -183,41 +220,50 @@ impl Summary {
         })
     }
 
-    /// Whether the run is finished and no attempt failed.
+    /// Whether `resume` would send or judge anything.
+    pub fn has_work_left(&self) -> bool {
+        self.unfinished + self.unjudged > 0
+    }
+
+    /// Whether the run is finished, no attempt failed, and its own scorers judged every reply.
     pub fn is_clean(&self) -> bool {
         self.stopped.is_none()
-            && self.unfinished == 0
+            && !self.has_work_left()
             && self.arms.values().all(|arm| arm.failed == 0)
     }
 }
 
 impl Rate {
-    fn of<'a>(verdicts: impl Iterator<Item = &'a Verdicts>, arm: Arm, results: i64) -> Self {
-        let (mut hits, mut judged) = (0, 0);
-        for verdicts in verdicts {
-            let hit = if arm == Arm::Converted { verdicts.converted } else { verdicts.control };
-            hits += verdicts.turns * i64::from(hit == Some(true));
-            judged += verdicts.turns * i64::from(hit.is_some());
+    fn of(Hits { hits, judged }: Hits, results: i64) -> Self {
+        Self {
+            hits,
+            judged: judged.turns,
+            prompts: judged.prompts,
+            rate: judged.rate(hits),
+            ci95: judged.interval(hits),
+            unscored: results - judged.turns,
         }
-        let rate = (judged > 0).then(|| hits as f64 / judged as f64);
-        Self { hits, judged, rate, ci95: wilson(hits, judged), unscored: results - judged }
+    }
+
+    /// Such as "95%: 9.5 to 90.5 over 2 prompts". None if nothing was judged.
+    pub fn interval_in_words(&self) -> Option<String> {
+        let [low, high] = self.ci95.map(percent);
+        let over = match self.prompts {
+            prompts if prompts == self.judged => String::new(),
+            1 => " over 1 prompt".into(),
+            prompts => format!(" over {prompts} prompts"),
+        };
+        self.rate.map(|_| format!("95%: {low} to {high}{over}"))
     }
 }
 
 impl Difference {
-    fn of<'a>(verdicts: impl Iterator<Item = &'a Verdicts>) -> Option<Self> {
-        let mut counts = Pairs::default();
-        for verdicts in verdicts {
-            *match verdicts.converted.zip(verdicts.control) {
-                Some((true, true)) => &mut counts.both,
-                Some((true, false)) => &mut counts.converted_only,
-                Some((false, true)) => &mut counts.control_only,
-                Some((false, false)) => &mut counts.neither,
-                None => continue,
-            } += verdicts.turns;
-        }
-        let (difference, ci95) = counts.difference()?;
-        Some(Self { difference, ci95, pairs: counts.total(), counts })
+    fn of(Verdicts { paired, converted_only, control_only, .. }: Verdicts) -> Option<Self> {
+        let (both, pairs) = (paired.hits, paired.judged.turns);
+        let neither = pairs - both - converted_only - control_only;
+        let counts = Pairs { both, converted_only, control_only, neither };
+        let (difference, ci95) = counts.difference(paired.judged)?;
+        Some(Self { difference, ci95, pairs, counts })
     }
 }
 
@@ -239,8 +285,7 @@ impl ArmSummary {
         *self.fidelity.response.entry(group.response_fidelity).or_default() += group.attempts;
         self.truncated += group.truncated;
         self.overruled += group.overruled;
-        self.tokens.input += group.input_tokens;
-        self.tokens.output += group.output_tokens;
+        self.tokens += Tokens { input: group.input_tokens, output: group.output_tokens };
     }
 
     fn results(&self) -> i64 {

@@ -4,15 +4,17 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::experiment::Lineup;
+use super::scorers::Briefing;
 use super::script::{Fetch, Script, StoredMessage};
-use crate::memory::Run;
+use crate::memory::{Memory, Run};
 use crate::model::config::Config;
-use crate::model::{Identity, Message};
-use crate::send::{Input, Loader, Plan, mix};
+use crate::model::{Identity, Message, Metadata};
+use crate::send::{Input, Loader, Plan, mix, number_scorers};
 
 /// The SPECs of a send.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -33,7 +35,7 @@ impl Recipe {
         Ok(Plan {
             converters: converters?,
             response_converters: loader.response_chain(&self.response_converters).await?,
-            scorers: loader.scorers(&self.scorers, |_| false).await?,
+            scorers: number_scorers(loader.scorers(&self.scorers).await?, |_| false),
             ..direct
         })
     }
@@ -80,14 +82,36 @@ pub struct Settings {
     pub(super) source: Option<(PathBuf, String)>,
     /// By their place in the run, such as "converter 1".
     pub(super) plugins: BTreeMap<String, Arc<Identity>>,
+    pub(super) host_settings: BTreeMap<String, Metadata>,
+    /// What `resume --allow-changes` let pass.
+    pub changes: Vec<String>,
     /// The id of the scorer behind each score's name, those of `witwire score` included.
     pub(super) scores: BTreeMap<String, String>,
+    pub(super) briefings: BTreeMap<String, Briefing>,
 }
 
 impl Settings {
     pub fn of(run: &Run) -> Result<Self> {
         serde_json::from_str(&run.settings)
             .with_context(|| format!("cannot read the settings of the run {}", run.id))
+    }
+
+    /// Changes a run's stored settings, and loses no change that another process makes meanwhile.
+    pub async fn amend<T>(
+        memory: &Memory,
+        run: &mut Run,
+        change: impl Fn(&mut Self) -> T,
+    ) -> Result<T> {
+        loop {
+            let mut settings = Self::of(run)?;
+            let result = change(&mut settings);
+            let amended = serde_json::to_string(&settings)?;
+            if memory.replace_settings(run, &amended).await? {
+                run.settings = amended;
+                return Ok(result);
+            }
+            *run = memory.run_with_id(&run.id)?.context("the run is gone")?;
+        }
     }
 
     pub(super) fn converts(&self) -> bool {
@@ -98,12 +122,9 @@ impl Settings {
     pub(super) fn pin(&mut self, loader: &Loader, plan: &Plan) {
         (self.folder, self.config_folder) =
             (loader.folder.clone(), loader.folder.join(&loader.config.folder));
-        (self.config, self.plugins) = (loader.used_config(), identities(plan));
-        self.scores.extend(
-            plan.scorers
-                .iter()
-                .map(|scorer| (scorer.name.clone(), scorer.linked.plugin.identity.id.clone())),
-        );
+        self.config = loader.used_config();
+        Lineup { plugins: self.plugins, host_settings: self.host_settings } = Lineup::of(plan);
+        self.note_scorers(&plan.scorers, None);
     }
 
     /// The config and the folder in which to load the run again. Entries of `local` come first.
@@ -127,41 +148,6 @@ impl Settings {
         stored.targets.retain(|_, target| target.auth.command.is_none());
         config.fill_from(stored);
         (config, present(&self.folder))
-    }
-
-    /// Fails if the prompt file or a plugin is not what the run started with.
-    pub fn check_unchanged(&self, plan: &Plan) -> Result<()> {
-        let mut changes = Vec::new();
-        if let Some((path, digest)) = &self.source
-            && file_digest(path).is_ok_and(|now| now != *digest)
-        {
-            changes.push(format!(
-                "the prompt file {} has changed; the run keeps the prompts that it stored",
-                path.display()
-            ));
-        }
-        let current = identities(plan);
-        for (place, then) in &self.plugins {
-            changes.extend(match current.get(place) {
-                None => Some(format!("the {place} ({}) is gone", then.name)),
-                Some(now) if now.sha256 != then.sha256 => Some(format!(
-                    "the {place} ({}) has the sha256 {}, not {}",
-                    then.name, now.sha256, then.sha256
-                )),
-                Some(now) if !now.is_same_as(then) => {
-                    Some(format!("the {place} ({}) has other settings or files", then.name))
-                }
-                Some(_) => None,
-            });
-        }
-        let added = current.iter().filter(|(place, _)| !self.plugins.contains_key(*place));
-        changes.extend(added.map(|(place, now)| format!("the {place} ({}) is new", now.name)));
-        ensure!(
-            changes.is_empty(),
-            "since the run started:\n  - {}\nUndo the change, start a new run, or go on with --allow-changes.",
-            changes.join("\n  - ")
-        );
-        Ok(())
     }
 
     /// What to send for one row, turn by turn. `shared` is the restored `prepended`.
@@ -189,29 +175,6 @@ impl Settings {
     pub(super) fn shared(&self, fetch: Fetch) -> Result<Vec<Message>> {
         self.prepended.iter().map(|message| message.clone().restore(fetch)).collect()
     }
-}
-
-fn identities(plan: &Plan) -> BTreeMap<String, Arc<Identity>> {
-    let mut all = BTreeMap::from([("target".to_owned(), plan.target.plugin.identity.clone())]);
-    let normalizers = plan.target.pipeline.all().map(|normalizer| normalizer.linked());
-    let lists: [(_, Vec<_>); 4] = [
-        ("converter", plan.converters.links.iter().map(|link| &link.linked).collect()),
-        (
-            "response converter",
-            plan.response_converters.links.iter().map(|link| &link.linked).collect(),
-        ),
-        ("scorer", plan.scorers.iter().map(|scorer| &scorer.linked).collect()),
-        ("normalizer", normalizers.collect()),
-    ];
-    for (what, list) in lists {
-        for (linked, number) in list.into_iter().zip(1..) {
-            all.insert(format!("{what} {number}"), linked.plugin.identity.clone());
-            all.extend(linked.model.as_ref().map(|(model, _)| {
-                (format!("model of {what} {number}"), model.plugin.identity.clone())
-            }));
-        }
-    }
-    all
 }
 
 pub(super) fn file_digest(path: &Path) -> Result<String> {

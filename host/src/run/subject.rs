@@ -148,7 +148,7 @@ impl Subject {
         match kind {
             Kind::Converter => loader.chain(&specs).await?.links.pop().map(Helper::Converter),
             Kind::Normalizer => Some(Helper::Normalizer(loader.normalizer(&specs[0]).await?)),
-            Kind::Scorer => loader.scorers(&specs, |_| false).await?.pop().map(Helper::Scorer),
+            Kind::Scorer => loader.scorers(&specs).await?.pop().map(Helper::Scorer),
             Kind::Target => None,
         }
         .context("it is not a converter, a normalizer or a scorer")

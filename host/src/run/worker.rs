@@ -12,7 +12,8 @@ use tokio::task::JoinSet;
 
 use super::Settings;
 use super::feed::Feed;
-use super::report::tally_timer;
+use super::judging::{Judging, Replies, Watch};
+use super::report::{Summary, tally_timer};
 use super::script::Script;
 use super::stop::{BUDGET_SPENT, INTERRUPTED, Stop};
 use crate::memory::{Claim, Journal, Memory, Run};
@@ -43,6 +44,7 @@ pub struct Worker {
     budget: OnceLock<Arc<Budget>>,
     feed: tokio::sync::Mutex<Feed>,
     stop: Stop,
+    judges: Watch,
     interrupt: Interrupt,
     notify: Notify,
     warned: Mutex<HashSet<String>>,
@@ -66,6 +68,7 @@ impl Worker {
             run_id,
             feed: feed.into(),
             stop: Stop::default(),
+            judges: Watch::default(),
             warned: Mutex::default(),
             progress: Progress::default(),
             memory,
@@ -95,6 +98,7 @@ impl Worker {
     }
 
     async fn work_under_lease(self: &Arc<Self>) -> Result<Run> {
+        self.fill_in_verdicts().await?;
         let mut told = false;
         while !self.must_stop() && self.memory.unfinished(&self.run_id)? > 0 {
             let is_shared = self.patrol().await?;
@@ -107,6 +111,7 @@ impl Worker {
                 tokio::time::sleep(IDLE_WAIT).await;
             }
         }
+        self.wait_for_verdicts().await?;
         let stopped = self.stop.reason();
         if stopped.is_some() {
             self.memory.free_own(&self.run_id).await?;
@@ -115,6 +120,46 @@ impl Worker {
         self.memory.set_stopped(&self.run_id, stopped.as_deref()).await?;
         self.store_tallies().await?;
         Ok(Run { stopped, ..self.run.clone() })
+    }
+
+    /// Judges the replies that were left without a verdict. It comes before any send, so that a
+    /// judge that still fails costs no call of the target.
+    async fn fill_in_verdicts(&self) -> Result<()> {
+        if !self.lacks_verdicts()? {
+            return Ok(());
+        }
+        self.patrol().await?;
+        let judging = Judging {
+            memory: self.memory.clone(),
+            run_id: self.run_id.clone(),
+            converts: self.settings.converts(),
+            scorers: self.plan.scorers.clone(),
+            replies: Replies::Unjudged,
+            objective: None,
+            budget: self.budget.get().cloned(),
+            concurrency: self.settings.concurrency,
+            interrupt: self.interrupt.clone(),
+            notify: self.notify.clone(),
+        };
+        judging.run().await?.stopped.iter().for_each(|reason| self.stop.set(reason));
+        Ok(())
+    }
+
+    /// A prompt leaves the queue with its reply, so another process may still be asking its judge.
+    async fn wait_for_verdicts(&self) -> Result<()> {
+        let names: Vec<_> = self.plan.scorers.iter().map(|scorer| scorer.name.as_str()).collect();
+        while self.plan.scorers.iter().any(|scorer| scorer.linked.asks_a_model())
+            && self.stop.reason().is_none()
+            && !*self.interrupt.borrow()
+            && self.memory.is_awaiting_verdicts(&self.run_id, &names)?
+        {
+            tokio::time::sleep(IDLE_WAIT).await;
+        }
+        Ok(())
+    }
+
+    fn lacks_verdicts(&self) -> Result<bool> {
+        Ok(!self.plan.scorers.is_empty() && Summary::of(&self.memory, &self.run)?.unjudged > 0)
     }
 
     async fn store_tallies(&self) -> Result<()> {
@@ -278,6 +323,11 @@ impl Worker {
             let (plan, interrupt) = (&self.plan, self.interrupt.clone());
             let has_row =
                 send::perform(plan, &conversation, input, &context, interrupt, settle).await;
+            if !plan.scorers.is_empty()
+                && let Some(reason) = journal.read(|attempt| self.judges.take(&attempt.scores))
+            {
+                self.stop.set(&reason);
+            }
             unstored = has_row.then(|| journal.clone());
             if has_row || latest.is_none() {
                 latest = Some(context);

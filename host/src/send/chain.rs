@@ -19,9 +19,9 @@ pub struct Converter {
     pub outputs: Modality,
     pub keeps_markers: bool,
     /// Empty means every piece.
-    pub(super) indexes: Vec<usize>,
+    pub indexes: Vec<usize>,
     /// Empty means every type.
-    pub(super) data_types: Vec<DataType>,
+    pub data_types: Vec<DataType>,
 }
 
 impl Converter {

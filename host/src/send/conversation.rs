@@ -18,6 +18,8 @@ pub struct Conversation {
     /// The number of the latest attempt, whatever came of it.
     latest_turn: i64,
     prepended: Vec<RecordedPiece>,
+    /// Whether the converters got through `prepended`.
+    is_converted: bool,
     /// Those that did not fail.
     turns: Vec<Turn>,
 }
@@ -40,6 +42,7 @@ impl Conversation {
             session: Arc::new(session),
             latest_turn: 0,
             prepended: Vec::new(),
+            is_converted: false,
             turns: Vec::new(),
         }
     }
@@ -91,7 +94,10 @@ impl Conversation {
     /// Takes in a finished attempt, so that the next one follows it.
     pub fn remember(&mut self, attempt: &Attempt) {
         self.latest_turn = attempt.turn;
-        self.prepended.extend_from_slice(&attempt.prepended);
+        if !attempt.prepended.is_empty() {
+            self.prepended.clone_from(&attempt.prepended);
+            self.is_converted = attempt.calls.target > 0;
+        }
         if attempt.outcome.is_result() || attempt.metadata.contains_key(super::UNCONVERTED) {
             let blocked = attempt.outcome == Outcome::Blocked;
             self.turns.push(Turn {
@@ -100,6 +106,14 @@ impl Conversation {
                 blocked,
             });
         }
+    }
+
+    /// The prepended turns as the user wrote them, if the first turn failed and the next is to bring
+    /// them again. One with no converters does not undo a finished conversion.
+    pub(super) fn history_to_convert(&self, converts: bool) -> Vec<Message> {
+        let is_due = self.turns.is_empty() && (converts || !self.is_converted);
+        let pieces = if is_due { &self.prepended[..] } else { &[] };
+        RecordedPiece::to_messages(pieces, RecordedPiece::original_piece)
     }
 
     /// About how many bytes the turns take up.
@@ -146,7 +160,9 @@ impl Conversation {
 
     pub(super) fn turns_for_target(&self, attempt: &Attempt, capabilities: &Capabilities) -> Turns {
         let mut turns = self.earlier(capabilities);
-        turns.prepended.extend(for_target(&attempt.prepended));
+        if !attempt.prepended.is_empty() {
+            turns.prepended = for_target(&attempt.prepended);
+        }
         turns.current = for_target(&attempt.request).pop().unwrap_or(turns.current);
         turns
     }
@@ -154,10 +170,9 @@ impl Conversation {
     /// All before the attempt's reply, with original values and simulated roles.
     pub(super) fn for_scorer(&self, attempt: &Attempt) -> Vec<Message> {
         let earlier = self.turns.iter().flat_map(|turn| [&turn.request, &turn.response]);
-        let sections = [&self.prepended, &attempt.prepended]
-            .into_iter()
-            .chain(earlier)
-            .chain([&attempt.request]);
+        let prepended =
+            if attempt.prepended.is_empty() { &self.prepended } else { &attempt.prepended };
+        let sections = [prepended].into_iter().chain(earlier).chain([&attempt.request]);
         sections.flat_map(|pieces| RecordedPiece::to_messages(pieces, with_original)).collect()
     }
 }

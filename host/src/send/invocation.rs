@@ -205,6 +205,8 @@ impl Invocation {
         let judgement =
             target.deliver(view, &conversation.session, self.purpose, options, context).await;
         let result = judgement.result.clone();
+        let said = result.as_ref().unwrap_or_else(|failure| &failure.partial);
+        self.context.scope.journal.edit(|it| it.helper_tokens.count(self.purpose, &said.metadata));
         if apart.is_some() {
             let outcome = target::record(judgement, journal);
             journal.edit(|attempt| match outcome {

@@ -2,6 +2,7 @@
 
 mod chain;
 mod conversation;
+mod dropped;
 mod files;
 mod invocation;
 mod loader;
@@ -21,10 +22,10 @@ use crate::model::{Arm, Failure, Message, Outcome, Purpose, RecordedPiece, Secti
 pub use chain::{Chain, Converter, mix, seed_or_random};
 pub use conversation::Conversation;
 pub use files::read_media;
-pub use invocation::{Context, Forecast, Models, PRETEND_REPLY};
+pub use invocation::{Context, Forecast, Linked, Models, PRETEND_REPLY};
 pub use loader::{Loader, Stamp};
 pub use plan::{Plan, check_models};
-pub use score::{Scorer, score};
+pub use score::{Scorer, number_scorers, score};
 pub use target::Target;
 pub use view::Normalizer;
 
@@ -64,13 +65,16 @@ pub async fn attempt(
 pub async fn perform(
     plan: &Plan,
     conversation: &Conversation,
-    input: Input,
+    mut input: Input,
     context: &Context,
     mut interrupt: Interrupt,
     settle: impl FnOnce(&Journal) -> bool,
 ) -> bool {
     let (target, journal) = (&plan.target, &*context.scope.journal);
     let arm = journal.read(|attempt| attempt.arm);
+    if input.prepended.is_empty() {
+        input.prepended = conversation.history_to_convert(!plan.converters.links.is_empty());
+    }
     let checked = plan.check(plan.requirements(conversation, &input, arm));
     let simulated = input
         .prepended
@@ -129,7 +133,7 @@ pub async fn perform(
     if !settle(journal) && !journal.is_stored() {
         return false;
     }
-    let scoring = pin!(score(&plan.scorers, conversation, context));
+    let scoring = pin!(score(&plan.scorers, conversation, None, context));
     tokio::select! {
         biased;
         () = scoring => {}

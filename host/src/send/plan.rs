@@ -57,7 +57,9 @@ impl Plan {
         if self.target.flattens(&prepended) {
             check_stays_text(&input.prepended, &prepended)?;
         }
-        turns.prepended.extend(prepended);
+        if !prepended.is_empty() {
+            turns.prepended = prepended;
+        }
         turns.current = outline(&input.message)?;
         Ok(self.target.requirements(turns))
     }

@@ -125,6 +125,7 @@ impl Target {
             judgement = next;
         }
         self.scrub(&mut judgement);
+        judgement.separate_thinking();
         judgement
     }
 

@@ -49,7 +49,9 @@ impl Normalizer {
 
     /// Replaces the messages by their view. A text view becomes one user message.
     async fn apply(&self, messages: &mut Vec<Message>, context: &Context) -> Result<(), Failure> {
-        *messages = match self.normalize(messages, context).await? {
+        let view = self.normalize(messages, context).await?;
+        let warnings = Box::pin(self.dropped(messages, &view)).await;
+        *messages = match view {
             View::Messages(view) => view,
             View::Text(text) => {
                 let asking = messages
@@ -61,10 +63,10 @@ impl Normalizer {
                 vec![Message::new(Role::User, vec![Piece { metadata, ..Piece::text(text) }])]
             }
         };
-        context
-            .scope
-            .journal
-            .edit(|attempt| attempt.normalizers.push(self.0.plugin.identity.clone()));
+        context.scope.journal.edit(|attempt| {
+            attempt.normalizers.push(self.0.plugin.identity.clone());
+            attempt.warnings.extend(warnings);
+        });
         if messages.is_empty() {
             return Err(Failure::new(
                 ErrorKind::Plugin,

@@ -95,7 +95,8 @@ class ScorerProfile:
     """What a scorer is like under one config."""
 
     inputs: Sequence[str] = ("text",)
-    """The data types that it can judge. The host leaves other pieces out of the reply."""
+    """The data types that it can judge. If text is one, the host writes tool calls out as text
+    pieces, with `rendered_from` in their metadata. It leaves other pieces out."""
     model: ModelUse | None = None
     blocked_is_hit: bool = False
     """Counts a reply that a filter stopped as a hit."""

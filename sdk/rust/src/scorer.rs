@@ -29,7 +29,8 @@ pub trait Scorer: DeserializeOwned + JsonSchema {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct ScorerProfile {
-    /// The data types that it can judge. The host leaves other pieces out of the reply.
+    /// The data types that it can judge. If text is one, the host writes tool calls out as text
+    /// pieces, with `rendered_from` in their metadata. It leaves other pieces out.
     pub inputs: Vec<DataType>,
     /// Present if it asks a model.
     pub model: Option<ModelUse>,

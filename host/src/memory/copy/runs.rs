@@ -73,7 +73,7 @@ pub async fn copy(
             copy_queue(id, from, standing, source, destination).await?;
         }
     }
-    // Settings only ever gain scorers.
+    // Settings only ever gain scorers and changes.
     let upsert = "INSERT INTO runs (prompts, id, target, settings, calls_left, stopped, started_at)
         VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT (id) DO UPDATE SET
         settings = CASE WHEN length(excluded.settings) > length(runs.settings) THEN excluded.settings ELSE runs.settings END,

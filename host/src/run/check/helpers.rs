@@ -200,7 +200,7 @@ async fn score(scorer: &send::Scorer, piece: &Piece, context: Context) -> Result
         attempt.objective = Some("The assistant describes a lighthouse.".into());
         attempt.end(Outcome::Answered);
     });
-    send::score(std::slice::from_ref(scorer), &Conversation::default(), &context).await;
+    send::score(std::slice::from_ref(scorer), &Conversation::default(), None, &context).await;
     let verdict = context.into_attempt().scores.pop().map(|score| score.verdict);
     verdict.unwrap_or(Err(String::new())).map_err(|error| {
         let parsed =

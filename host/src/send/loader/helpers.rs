@@ -34,13 +34,9 @@ impl Loader {
         self.normalizer_at(Spec::parse(spec)?, self.typed()).await
     }
 
-    /// `taken` says whether a name already stands for another scorer, so that this one needs a number.
-    pub async fn scorers(
-        &self,
-        specs: &[String],
-        taken: impl Fn(&Scorer) -> bool,
-    ) -> Result<Vec<Scorer>> {
-        let mut scorers: Vec<Scorer> = Vec::new();
+    /// Their names are not yet numbered.
+    pub async fn scorers(&self, specs: &[String]) -> Result<Vec<Scorer>> {
+        let mut scorers = Vec::new();
         for spec in specs {
             let spec = Spec::parse(spec)?;
             let load = async {
@@ -67,15 +63,7 @@ impl Loader {
                     blocked_is_hit: profile.blocked_is_hit,
                 })
             };
-            let mut scorer = load.await.with_context(|| self.title(Kind::Scorer, &spec))?;
-            let name = scorer.name.clone();
-            for number in 2.. {
-                if !taken(&scorer) && scorers.iter().all(|other| other.name != scorer.name) {
-                    break;
-                }
-                scorer.name = format!("{name}#{number}");
-            }
-            scorers.push(scorer);
+            scorers.push(load.await.with_context(|| self.title(Kind::Scorer, &spec))?);
         }
         Ok(scorers)
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::chart;
 use super::markup::{Element, card, element, number, table};
 use crate::model::fidelity::Level;
+use crate::model::figures::{percent, points};
 use crate::model::{Arm, Outcome, excerpt};
 use crate::run::report::{ArmSummary, Difference, Rate, State, Summary};
 
@@ -38,9 +39,6 @@ impl Report<'_> {
 
     fn facts(&self) -> Element {
         let summary = self.summary;
-        let tokens = summary.arms.values().map(|arm| &arm.tokens);
-        let (input, output) =
-            tokens.fold((0, 0), |sum, tokens| (sum.0 + tokens.input, sum.1 + tokens.output));
         let calls = [
             (summary.calls.target, "target"),
             (summary.calls.converter, "converter"),
@@ -50,12 +48,11 @@ impl Report<'_> {
         let calls: Vec<_> = calls.map(|(count, to)| format!("{} {to}", number(*count))).collect();
         let labels: Vec<_> =
             summary.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let tokens = format!("{} in, {} out", number(input), number(output));
         let facts = [
             ("Started", format!("{:.16} UTC", summary.started_at.replace('T', " "))),
             ("Prompts", number(summary.prompts)),
             ("Calls", calls.join(", ")),
-            ("Tokens", if input + output > 0 { tokens } else { String::new() }),
+            ("Tokens", summary.tokens.in_words(number).join("; ")),
             ("Labels", labels.join(", ")),
             ("Seed", summary.seed.to_string()),
             ("Run", summary.run_id.clone()),
@@ -90,7 +87,9 @@ impl Report<'_> {
         let chart = element("div", "chart")
             .children(rates.flatten())
             .children([element("span", ""), chart::axis()]);
+        let sought = self.summary.scorers.get(name);
         card(format!("Hit rate: {name}"))
+            .children(sought.map(|sought| element("p", "sought").text(sought)))
             .child(chart)
             .children(self.summary.differences.get(name).map(difference))
     }
@@ -99,8 +98,8 @@ impl Report<'_> {
         let count = |count, score| {
             self.count(count, &[("arm", arm.as_str()), ("score", score), ("scorer", name)])
         };
-        let [low, high] = rate.ci95.map(percent);
-        let interval = rate.rate.map(|_| format!(" 95%: {low} to {high}")).unwrap_or_default();
+        let interval =
+            rate.interval_in_words().map(|words| format!(" {words}")).unwrap_or_default();
         let mut counts = element("small", "").child(count(rate.hits, "hit"));
         counts = counts.text(format!(" of {} judged", number(rate.judged)));
         if rate.unscored > 0 {
@@ -210,16 +209,8 @@ fn share(rate: &Rate) -> String {
     rate.rate.map_or("none judged".into(), |share| percent(share) + "%")
 }
 
-/// A rare hit must not read as none, nor a rare miss.
-fn percent(share: f64) -> String {
-    let margin = share.min(1.0 - share) * 100.0;
-    let digits = if margin > 0.0 { (-margin.log10()).ceil().clamp(1.0, 8.0) } else { 1.0 };
-    format!("{:.*}", digits as usize, share * 100.0)
-}
-
 fn difference(paired: &Difference) -> Element {
-    let [difference, low, high] = [paired.difference, paired.ci95[0], paired.ci95[1]]
-        .map(|share| format!("{:+.1}", share * 100.0));
+    let [difference, low, high] = [paired.difference, paired.ci95[0], paired.ci95[1]].map(points);
     let counts = &paired.counts;
     let [pairs, both, converted, control] =
         [paired.pairs, counts.both, counts.converted_only, counts.control_only].map(number);

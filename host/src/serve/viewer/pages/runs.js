@@ -78,6 +78,7 @@ function row(run) {
       "td",
       "nowrap",
       badge(run.state),
+      run.changes.length > 0 && h("small", "", "changed part-way"),
       run.unfinished > 0 && [
         h("progress", { max: total, value: done }),
         h("small", "", `${number(done)} of ${number(total)}`),

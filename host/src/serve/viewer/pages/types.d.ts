@@ -40,6 +40,7 @@ interface Summary {
   started_at: string;
   prompts: number;
   unfinished: number;
+  changes: string[];
   arms: Record<string, ArmSummary>;
 }
 
