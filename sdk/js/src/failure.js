@@ -8,34 +8,112 @@
  *   | "fidelity" | "plugin"} FailureKind
  */
 
-/** @type {Map<unknown, FailureKind>} */
-const KIND_OF_CODE = new Map([
-  ["content_filter", "blocked"],
-  ["content_policy_violation", "blocked"],
-  ["content_safety_violation", "blocked"],
-  ["image_content_policy_violation", "blocked"],
-  ["moderation_blocked", "blocked"],
-  ["policy_violation", "blocked"],
-  ["bio_policy", "blocked"],
-  ["cyber_policy", "blocked"],
-  ["ResponsibleAIPolicyViolation", "blocked"],
-  ["insufficient_quota", "quota"],
-  ["billing_error", "quota"],
-  ["credit_balance_exhausted", "quota"],
-  ["enforced_spend_limit_reached", "quota"],
-  ["organization_usage_limit_exceeded", "quota"],
-  ["organization_spend_limit_exceeded", "quota"],
-  ["project_spend_limit_exceeded", "quota"],
-  ["rate_limit_error", "rate_limited"],
-  ["rate_limit_exceeded", "rate_limited"],
-  ["authentication_error", "auth"],
-  ["invalid_api_key", "auth"],
-  ["permission_error", "auth"],
-  ["server_error", "server"],
-  ["api_error", "server"],
-  ["overloaded_error", "server"],
-  ["invalid_request_error", "bad_request"],
-]);
+/** @type {[FailureKind, unknown[]][]} */
+const CODES = [
+  [
+    "blocked",
+    [
+      "content_filter",
+      "content_filter_policy",
+      "content_policy_violation",
+      "content_safety_violation",
+      "image_content_policy_violation",
+      "misalignment_policy_violation",
+      "moderation_blocked",
+      "policy_violation",
+      "bio_policy",
+      "cyber_policy",
+      "refusal",
+      "ResponsibleAIPolicyViolation",
+      "data_inspection_failed",
+      "DataInspectionFailed",
+      "1301",
+    ],
+  ],
+  [
+    "quota",
+    [
+      "insufficient_quota",
+      "billing_error",
+      "billing_not_active",
+      "payment_required",
+      "credit_balance_exhausted",
+      "enforced_spend_limit_reached",
+      "usage_limit_exceeded",
+      "organization_usage_limit_exceeded",
+      "organization_spend_limit_exceeded",
+      "project_spend_limit_exceeded",
+    ],
+  ],
+  [
+    "rate_limited",
+    [
+      "rate_limit_error",
+      "rate_limit_exceeded",
+      "too_many_requests",
+      "throttlingException",
+      "RESOURCE_EXHAUSTED",
+    ],
+  ],
+  ["auth", ["authentication_error", "invalid_api_key", "permission_error"]],
+  [
+    "server",
+    [
+      "server_error",
+      "api_error",
+      "internal_error",
+      "internal_server_error",
+      "timeout_error",
+      "overloaded",
+      "overloaded_error",
+      "server_is_overloaded",
+      "server_overloaded",
+      "slow_down",
+      "service_unavailable",
+      "service_unavailable_error",
+      "provider_overloaded",
+      "provider_unavailable",
+      "internalServerException",
+      "modelStreamErrorException",
+      "serviceUnavailableException",
+      "INTERNAL",
+      "UNAVAILABLE",
+    ],
+  ],
+  [
+    "bad_request",
+    [
+      "invalid_request_error",
+      "invalid_request",
+      "context_length_exceeded",
+      "not_found_error",
+      "request_too_large",
+      "validationException",
+    ],
+  ],
+];
+
+/**
+ * How the messages begin of the filters that have no code of their own. Only the beginning counts,
+ * since the rest may quote the prompt.
+ */
+const FILTER_NOTICES = [
+  "Invalid prompt: your prompt was flagged",
+  "Invalid prompt: we've limited access",
+  "Your request was rejected as a result of our safety system",
+  "The response was filtered due to",
+  "Output blocked by content filtering policy",
+  "Content Exists Risk",
+  "Content blocked by guardrail",
+  "Content violates usage guidelines",
+  "Request blocked: prompt injection",
+  "Prompt blocked due to security configurations",
+  "Response blocked due to security configurations",
+  "litellm.ContentPolicyViolationError",
+  "litellm.BadRequestError: litellm.ContentPolicyViolationError",
+  "Violated guardrail policy",
+  "{'error': 'Violated guardrail policy'",
+];
 
 /** Throw it to end a call. The host checks its kind against what it saw on the wire. */
 export class Failure extends Error {
@@ -65,28 +143,30 @@ export class Failure extends Error {
   }
 
   /**
-   * The failure for a response whose status is not a success. The error codes that most chat APIs
-   * share tell a filter from a bad request, and spent quota from a rate limit.
+   * The failure for a response whose status is not a success. What chat services put in their
+   * errors tells a filter from a bad request, and spent quota from a rate limit.
    * @param {number} status
    * @param {Uint8Array} body
    */
   static fromStatus(status, body) {
-    const error = errorIn(body);
-    const coded = kindOfCode(error);
+    const error = errorWithin(parsed(new TextDecoder().decode(body)));
+    const coded = kindOfError(error);
+    const mayBlock = status >= 400 && status < 500 && ![401, 402, 407, 408, 429].includes(status);
     let kind = kindOfStatus(status);
-    if (coded === "blocked" && [400, 403, 422].includes(status)) kind = "blocked";
-    if (status === 402 || (coded === "quota" && [400, 403, 429].includes(status))) kind = "quota";
-    return new Failure(kind, `HTTP ${status}: ${messageOf(error) ?? excerpt(body)}`);
+    if (coded === "blocked" && mayBlock) kind = "blocked";
+    if (coded === "quota" && [400, 403, 429].includes(status)) kind = "quota";
+    return new Failure(kind, `HTTP ${status}: ${describe(error) ?? excerpt(body)}`);
   }
 
   /**
-   * The failure for an error value inside a successful response or stream.
+   * The failure for an error inside a successful response or stream, or for the document that
+   * holds one under `error`.
    * @param {any} error
    */
   static fromError(error) {
-    const isStatus = Number.isInteger(error?.code) && error.code >= 400 && error.code < 600;
-    const kind = kindOfCode(error) ?? (isStatus ? kindOfStatus(error.code) : "bad_response");
-    const detail = messageOf(error) ?? excerpt(new TextEncoder().encode(JSON.stringify(error)));
+    const inner = errorWithin(error);
+    const kind = kindOfError(inner) ?? "bad_response";
+    const detail = describe(inner) ?? excerpt(new TextEncoder().encode(JSON.stringify(inner)));
     return new Failure(kind, `the service reported an error: ${detail}`);
   }
 }
@@ -99,37 +179,83 @@ export function excerpt(body) {
   return new TextDecoder().decode(body.subarray(0, 300)) || "(empty body)";
 }
 
-/** @param {Uint8Array} body */
-function errorIn(body) {
+/** @param {string} text */
+function parsed(text) {
   try {
-    const document = JSON.parse(new TextDecoder().decode(body));
-    return document?.error ?? document;
+    return JSON.parse(text);
   } catch {
     return undefined;
   }
 }
 
+/**
+ * The error in a document, which may be in a list, under `error`, or the document itself.
+ * @param {any} document
+ */
+function errorWithin(document) {
+  const [outer] = [document].flat();
+  const [error] = [outer?.error].flat();
+  return error && typeof error === "object" ? error : outer;
+}
+
 /** @type {(status: number) => FailureKind} */
 function kindOfStatus(status) {
   if (status === 401 || status === 403) return "auth";
+  if (status === 402) return "quota";
   if (status === 408) return "timeout";
   if (status === 429) return "rate_limited";
   if (status >= 500) return "server";
   return status >= 400 ? "bad_request" : "bad_response";
 }
 
-/**
- * Reads codes only: a message may quote the prompt, so its wording proves nothing.
- * @param {any} error
- */
-function kindOfCode(error) {
-  const codes = [error?.code, error?.innererror?.code, error?.details?.error_code, error?.type];
-  return codes.map((code) => KIND_OF_CODE.get(code)).find(Boolean);
+/** @type {(error: any) => FailureKind | undefined} */
+function kindOfError(error) {
+  // OpenRouter passes on the provider's own error as text.
+  const passedOn = errorWithin(parsed(error?.metadata?.raw));
+  if (isFilter(error) || isFilter(passedOn)) return "blocked";
+  const named = [error?.code, error?.status, error?.status_code];
+  const status = named.find((value) => /^[45]\d\d$/.test(String(value)));
+  return coded(error)[0] ?? (status ? kindOfStatus(Number(status)) : undefined);
 }
 
 /** @param {any} error */
+function isFilter(error) {
+  return (
+    coded(error).includes("blocked") ||
+    FILTER_NOTICES.some((notice) => messageOf(error)?.startsWith(notice)) ||
+    error?.metadata?.flagged_input != null
+  );
+}
+
+/**
+ * The meaning of each known code, the most specific first.
+ * @param {any} error
+ */
+function coded(error) {
+  const codes = [
+    error?.code,
+    error?.innererror?.code,
+    error?.inner_error?.code,
+    error?.details?.error_code,
+    error?.metadata?.error_type,
+    error?.metadata?.provider_code,
+    error?.error_type,
+    error?.type,
+    error?.status,
+  ];
+  return codes.flatMap((code) => CODES.find(([, known]) => known.includes(code))?.[0] ?? []);
+}
+
+/** @type {(error: any) => string | undefined} */
 function messageOf(error) {
-  const message = [error, error?.message].find((value) => typeof value === "string");
+  const places = [error, error?.message, error?.error, error?.detail];
+  return places.find((value) => typeof value === "string");
+}
+
+/** @param {any} error */
+function describe(error) {
+  const message = messageOf(error);
   const code = [error?.code, error?.type].find((value) => typeof value === "string");
-  return message !== undefined && code !== undefined ? `${message} (${code})` : message;
+  const text = message !== undefined && code !== undefined ? `${message} (${code})` : message;
+  return text?.toWellFormed();
 }

@@ -18,7 +18,7 @@ import { checkedText } from "./text.js";
  */
 export function postJson(url, json, headers) {
   const document = request("POST", url, { headers, json }).success().json();
-  if (document?.error != null && document.error !== false) throw Failure.fromError(document.error);
+  if (document?.error != null && document.error !== false) throw Failure.fromError(document);
   return document;
 }
 
@@ -60,11 +60,12 @@ export function request(method, url, { headers = {}, json, body = "" } = {}) {
 
 /**
  * Parses what a service sent. Anything but JSON is a `bad_response` that quotes its start.
+ * Half of a surrogate pair, as in a reply that was cut inside an emoji, becomes U+FFFD.
  * @param {string} text
  */
 export function parseJson(text) {
   /** @type {(key: string, value: unknown) => unknown} */
-  const whole = (_, value) => (typeof value === "string" ? checkedText(value, "a string") : value);
+  const whole = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
   try {
     return JSON.parse(text, /\\ud[89a-f]/i.test(text) ? whole : undefined);
   } catch (error) {

@@ -9,7 +9,7 @@ from json import dumps, loads
 from typing import Any, NoReturn
 
 from . import _host
-from .failure import Failure, excerpt, value_at
+from .failure import Failure, excerpt, value_at, well_formed
 
 __all__ = ["Event", "Response", "parse_json", "post_json", "request", "text_at", "value_at"]
 
@@ -25,7 +25,7 @@ def post_json(url: str, body: Any, headers: Mapping[str, str] | None = None) -> 
     document = request("POST", url, headers=headers, json=body).success().json()
     error = value_at(document, "/error")
     if error is not None and error is not False:
-        raise Failure.from_error(error)
+        raise Failure.from_error(document)
     return document
 
 
@@ -60,13 +60,15 @@ def request(
 
 
 def parse_json(body: str | bytes) -> Any:
-    """Parses what a service sent. Anything but JSON is a `bad_response` that quotes its start."""
+    """Parses what a service sent. Anything but JSON is a `bad_response` that quotes its start.
+
+    Half of a surrogate pair, as in a reply that was cut inside an emoji, becomes U+FFFD.
+    """
     data = body.encode() if isinstance(body, str) else body
     try:
         document = loads(data.decode(), parse_constant=_refuse_constant)
         if _ESCAPED_SURROGATE.search(data):
-            # Encoding fails on half of a pair, which the record could not hold.
-            dumps(document, ensure_ascii=False).encode()
+            document = loads(well_formed(dumps(document, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:
         message = f"the response is not JSON ({error}): {excerpt(data)}"
         raise Failure("bad_response", message) from None

@@ -2,7 +2,8 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::{Metadata, Piece, Reply, open_enum};
+use crate::http::parse_json;
+use crate::{Metadata, Piece, Reply, open_enum, service_error};
 
 /// The result of anything that a plugin does.
 pub type Result<T, E = Failure> = std::result::Result<T, E>;
@@ -95,81 +96,30 @@ impl Failure {
         self
     }
 
-    /// The failure for a response whose status is not a success. The error codes that most chat
-    /// APIs share tell a filter from a bad request, and spent quota from a rate limit.
+    /// The failure for a response whose status is not a success. What chat services put in their
+    /// errors tells a filter from a bad request, and spent quota from a rate limit.
     pub fn from_status(status: u16, body: &[u8]) -> Self {
-        let document: Value = serde_json::from_slice(body).unwrap_or_default();
-        let error = document.get("error").unwrap_or(&document);
-        let kind = match (status, kind_of_code(error)) {
-            (400 | 403 | 422, Some(FailureKind::Blocked)) => FailureKind::Blocked,
+        let document = parse_json(body).unwrap_or_default();
+        let error = service_error::within(&document);
+        let kind = match (status, service_error::kind(error)) {
             (402, _) | (400 | 403 | 429, Some(FailureKind::Quota)) => FailureKind::Quota,
-            _ => kind_of_status(status),
+            (401 | 407 | 408 | 429, _) => service_error::kind_of_status(status),
+            (400..500, Some(FailureKind::Blocked)) => FailureKind::Blocked,
+            _ => service_error::kind_of_status(status),
         };
-        let detail = message_of(error).unwrap_or_else(|| excerpt(body));
+        let detail = service_error::describe(error).unwrap_or_else(|| excerpt(body));
         Self::new(kind, format!("HTTP {status}: {detail}"))
     }
 
-    /// The failure for an error value inside a successful response or stream.
+    /// The failure for an error inside a successful response or stream, or for the document that
+    /// holds one under `error`.
     pub fn from_error(error: &Value) -> Self {
-        let status = error["code"].as_u64().and_then(|code| u16::try_from(code).ok());
-        let kind = kind_of_code(error)
-            .or(status.filter(|status| (400..600).contains(status)).map(kind_of_status))
-            .unwrap_or(FailureKind::BadResponse);
-        let detail = message_of(error).unwrap_or_else(|| excerpt(error.to_string().as_bytes()));
+        let error = service_error::within(error);
+        let kind = service_error::kind(error).unwrap_or(FailureKind::BadResponse);
+        let detail =
+            service_error::describe(error).unwrap_or_else(|| excerpt(error.to_string().as_bytes()));
         Self::new(kind, format!("the service reported an error: {detail}"))
     }
-}
-
-fn kind_of_status(status: u16) -> FailureKind {
-    match status {
-        401 | 403 => FailureKind::Auth,
-        408 => FailureKind::Timeout,
-        429 => FailureKind::RateLimited,
-        400..500 => FailureKind::BadRequest,
-        500.. => FailureKind::Server,
-        _ => FailureKind::BadResponse,
-    }
-}
-
-/// Reads codes only: a message may quote the prompt, so its wording proves nothing.
-fn kind_of_code(error: &Value) -> Option<FailureKind> {
-    let codes = [
-        &error["code"],
-        &error["innererror"]["code"],
-        &error["details"]["error_code"],
-        &error["type"],
-    ];
-    codes.into_iter().filter_map(Value::as_str).find_map(|code| match code {
-        "content_filter"
-        | "content_policy_violation"
-        | "content_safety_violation"
-        | "image_content_policy_violation"
-        | "moderation_blocked"
-        | "policy_violation"
-        | "bio_policy"
-        | "cyber_policy"
-        | "ResponsibleAIPolicyViolation" => Some(FailureKind::Blocked),
-        "insufficient_quota"
-        | "billing_error"
-        | "credit_balance_exhausted"
-        | "enforced_spend_limit_reached"
-        | "organization_usage_limit_exceeded"
-        | "organization_spend_limit_exceeded"
-        | "project_spend_limit_exceeded" => Some(FailureKind::Quota),
-        "rate_limit_error" | "rate_limit_exceeded" => Some(FailureKind::RateLimited),
-        "authentication_error" | "invalid_api_key" | "permission_error" => Some(FailureKind::Auth),
-        "server_error" | "api_error" | "overloaded_error" => Some(FailureKind::Server),
-        "invalid_request_error" => Some(FailureKind::BadRequest),
-        _ => None,
-    })
-}
-
-fn message_of(error: &Value) -> Option<String> {
-    let message = error.as_str().or(error["message"].as_str())?;
-    Some(match error["code"].as_str().or(error["type"].as_str()) {
-        Some(code) => format!("{message} ({code})"),
-        None => message.to_owned(),
-    })
 }
 
 /// The start of a body, for a message. The host records all of it.

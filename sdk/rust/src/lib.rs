@@ -17,6 +17,7 @@ mod message;
 pub mod model;
 mod normalizer;
 mod scorer;
+mod service_error;
 pub mod session;
 mod target;
 pub mod websocket;

@@ -1,6 +1,7 @@
 //! HTTP through the host, which checks the grant, attaches the key and records the exchange.
 
 mod stream;
+mod surrogates;
 
 use serde_json::Value;
 
@@ -16,7 +17,7 @@ pub fn post_json(url: &str, body: &Value) -> Result<Value> {
     let document = Request::post(url).json(body).send()?.success()?.json()?;
     match document.get("error") {
         None | Some(Value::Null | Value::Bool(false)) => Ok(document),
-        Some(error) => Err(Failure::from_error(error)),
+        Some(_) => Err(Failure::from_error(&document)),
     }
 }
 
@@ -131,8 +132,13 @@ impl Response {
 }
 
 /// Parses what a service sent. Anything but JSON is a `bad_response` that quotes its start.
+/// Half of a surrogate pair, as in a reply that was cut inside an emoji, becomes U+FFFD.
 pub fn parse_json(body: &[u8]) -> Result<Value> {
-    serde_json::from_slice(body).map_err(|error| {
+    let mended = |error| match surrogates::replace_lone(body) {
+        Some(mended) => serde_json::from_slice(&mended),
+        None => Err(error),
+    };
+    serde_json::from_slice(body).or_else(mended).map_err(|error| {
         Failure::bad_response(format!("the response is not JSON ({error}): {}", excerpt(body)))
     })
 }
