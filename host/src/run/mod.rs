@@ -2,6 +2,7 @@
 
 pub mod audit;
 pub mod check;
+mod denial;
 mod dry;
 mod experiment;
 mod feed;

@@ -2,11 +2,9 @@
 
 use std::sync::Mutex;
 
+use super::denial::Denial;
 use crate::memory::Item;
 use crate::model::{Attempt, ErrorKind, Outcome, lock};
-
-/// After this many refusals in a row, the key is at fault and not the prompts.
-const MOST_AUTH_FAILURES: usize = 5;
 
 pub const INTERRUPTED: &str = "it was interrupted";
 pub const BUDGET_SPENT: &str =
@@ -21,7 +19,11 @@ struct State {
     /// The latest attempts, if all of them failed as `auth`, and what the last was told.
     refused: Vec<Item>,
     refusal: String,
+    /// How strongly they point to the key. At `Denial::PROOF` the run stops.
+    suspicion: usize,
     key_has_worked: bool,
+    /// The service has taken a prompt.
+    has_result: bool,
 }
 
 impl Stop {
@@ -34,7 +36,14 @@ impl Stop {
     }
 
     /// Takes in an attempt's outcome, and gives the items that are finished by it.
-    pub fn finished_by(&self, attempt: &Attempt, item: Item, is_last_turn: bool) -> Vec<Item> {
+    /// `retaken` is whether an earlier process had the item.
+    pub fn finished_by(
+        &self,
+        attempt: &Attempt,
+        item: Item,
+        retaken: bool,
+        is_last_turn: bool,
+    ) -> Vec<Item> {
         let mut state = lock(&self.0);
         let message = attempt.error_message.as_deref().unwrap_or_default();
         let reason = match (attempt.outcome, attempt.error_kind) {
@@ -42,15 +51,24 @@ impl Stop {
             (_, Some(ErrorKind::Budget)) => BUDGET_SPENT.to_owned(),
             (_, Some(ErrorKind::Quota)) => format!("the quota is spent ({message})"),
             (_, Some(ErrorKind::Auth)) => {
+                let denial = Denial::of(attempt);
+                if denial != Denial::OfKey && state.has_result {
+                    return vec![item];
+                }
                 state.refused.push(item);
-                state.refusal = format!("the key keeps failing ({message})");
-                if state.refused.len() < MOST_AUTH_FAILURES {
+                state.refusal = denial.explain(message);
+                // Else `resume` could never get past a stretch of prompts that a firewall refuses.
+                if denial == Denial::OfKey || !retaken {
+                    state.suspicion += denial.weight();
+                }
+                if state.suspicion < Denial::PROOF {
                     return Vec::new();
                 }
                 state.refusal.clone()
             }
             (outcome, _) => {
-                state.key_has_worked = true;
+                (state.key_has_worked, state.suspicion) = (true, 0);
+                state.has_result |= outcome.is_result();
                 let mut finished = if state.reason.is_none() {
                     std::mem::take(&mut state.refused)
                 } else {
@@ -66,13 +84,15 @@ impl Stop {
 
     /// For when the refused items are no longer this process's to finish.
     pub fn forget_refused(&self) {
-        lock(&self.0).refused.clear();
+        let mut state = lock(&self.0);
+        state.refused.clear();
+        state.suspicion = 0;
     }
 
     /// At the end of the queue, gives the refused items that count as finished.
     pub fn conclude(&self) -> Vec<Item> {
         let mut state = lock(&self.0);
-        if !state.refused.is_empty() && !state.key_has_worked && state.reason.is_none() {
+        if state.suspicion > 0 && !state.key_has_worked && state.reason.is_none() {
             state.reason = Some(state.refusal.clone());
         }
         if state.reason.is_none() { std::mem::take(&mut state.refused) } else { Vec::new() }

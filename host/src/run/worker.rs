@@ -310,8 +310,8 @@ impl Worker {
                 journal.supersede_earlier();
             }
             let settle = |journal: &Journal| {
-                for finished in
-                    journal.read(|attempt| self.stop.finished_by(attempt, item, turn == turns))
+                for finished in journal
+                    .read(|attempt| self.stop.finished_by(attempt, item, retaken, turn == turns))
                 {
                     journal.finish_item(&self.run_id, finished);
                 }
