@@ -9,7 +9,7 @@ use super::bindings::{delegate, http, model, session, types, websocket};
 use super::instance::State;
 use super::translate::{lift_messages, lift_metadata};
 use crate::model::{ErrorKind, Failure, Message, Metadata, Piece, Reply};
-use crate::wire::{self, Received};
+use crate::wire::{self, FinishWatch, Received};
 
 /// What a converter, normalizer or scorer may call on.
 #[async_trait::async_trait]
@@ -23,6 +23,7 @@ pub trait Helpers: Send + Sync {
 
 pub struct Response {
     flight: usize,
+    watch: Option<FinishWatch>,
 }
 
 pub struct Connection {
@@ -75,11 +76,12 @@ impl http::Host for State {
         &mut self,
         method: String,
         url: String,
-        headers: http::Headers,
+        mut headers: http::Headers,
         body: Vec<u8>,
     ) -> Answer<Resource<Response>> {
+        let watch = FinishWatch::take_from(&mut headers);
         let flight = in_time!(self, |call| call.fetch(&method, &url, headers, body));
-        self.offer(flight.map(|flight| Response { flight }))
+        self.offer(flight.map(|flight| Response { flight, watch }))
     }
 }
 
@@ -95,8 +97,11 @@ impl http::HostResponse for State {
     }
 
     async fn read(&mut self, response: Resource<Response>) -> Answer<Option<Vec<u8>>> {
-        let flight = self.table.get(&response)?.flight;
-        answer(in_time!(self, |call| call.read(flight)))
+        let Response { flight, watch } = self.table.get_mut(&response)?;
+        let (flight, mut watch) = (*flight, watch.take());
+        let part = in_time!(self, |call| call.read_watched(flight, watch.as_mut()));
+        self.table.get_mut(&response)?.watch = watch;
+        answer(part)
     }
 
     fn drop(&mut self, response: Resource<Response>) -> Result<()> {

@@ -132,19 +132,19 @@ impl Conversation {
         // A service that keeps the history holds none of it until a turn has got through.
         let turns =
             self.turns.iter().skip_while(|turn| turn.blocked && capabilities.keeps_history());
-        let takes_reasoning =
-            capabilities.input_modalities.iter().any(|types| types.contains(&DataType::Reasoning));
+        // A service does not need its own reasoning, or the steps of its own tools, to go on.
+        let is_wanted = |piece: &Piece| {
+            !matches!(piece.data_type, DataType::Reasoning | DataType::ToolCall)
+                || capabilities.input_modalities.iter().any(|it| it.contains(&piece.data_type))
+        };
         let mut live = Vec::new();
         for turn in turns {
             live.extend(for_target(&turn.request));
             let mut said =
                 RecordedPiece::to_messages(&turn.response, RecordedPiece::original_piece);
-            for message in &mut said {
-                message
-                    .pieces
-                    .retain(|piece| takes_reasoning || piece.data_type != DataType::Reasoning);
-            }
-            said.retain(|message| !message.pieces.is_empty());
+            said.iter_mut().for_each(|message| message.pieces.retain(is_wanted));
+            // Services reject a turn of reasoning alone.
+            said.retain(|it| it.pieces.iter().any(|piece| piece.data_type != DataType::Reasoning));
             // An empty reply is still a turn, and many services need the roles to alternate.
             if said.is_empty() && !turn.blocked {
                 said.push(Message::text(Role::Assistant, ""));

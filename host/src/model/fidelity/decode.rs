@@ -9,6 +9,7 @@ use compact_str::CompactString;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::surrogates;
 use super::tree::Node;
 use crate::model::Media;
 
@@ -103,6 +104,7 @@ impl Decoded {
             }
         } else if content_type.contains("event-stream")
             || ["data:", "event:"].iter().any(|start| unmarked.starts_with(start))
+            || (unmarked.starts_with(':') && unmarked.contains("\ndata:"))
         {
             self.events(unmarked);
         } else if !self.documents(unmarked.split('\n'), "lines[]") {
@@ -280,7 +282,13 @@ impl Decoded {
 
 /// JSON with something inside it. A bare number or word is plain text.
 fn parse_structure(text: &str) -> Option<Node<'_>> {
-    text.trim_start().starts_with(['{', '[', '"']).then(|| serde_json::from_str(text).ok())?
+    let mended = || {
+        let json = surrogates::replace_lone(text)?;
+        let mut reader = serde_json::Deserializer::from_reader(json.as_bytes());
+        Node::deserialize(&mut reader).ok().filter(|_| reader.end().is_ok())
+    };
+    let is_structure = text.trim_start().starts_with(['{', '[', '"']);
+    is_structure.then(|| serde_json::from_str(text).ok().or_else(mended))?
 }
 
 fn digest(earlier: u64, tag: impl Hash) -> u64 {

@@ -4,6 +4,7 @@ mod decode;
 mod parts;
 mod request;
 mod response;
+mod surrogates;
 mod tree;
 
 use serde::Serialize;

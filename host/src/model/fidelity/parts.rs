@@ -12,29 +12,58 @@ const MOST_SELECTIONS: usize = 1 << 18;
 /// Where the parts of `reply` are. `pieces` holds the text of each piece that the plugin returned.
 pub fn find(decoded: &Decoded, reply: &str, pieces: &[&str]) -> Option<String> {
     let paths: Vec<_> = decoded.fields.iter().map(|field| field.path()).collect();
-    find_run(decoded, &paths, reply, pieces).or_else(|| find_marked(decoded, &paths, reply))
-}
-
-/// Neighbouring values, such as one block of several.
-fn find_run(decoded: &Decoded, paths: &[String], reply: &str, pieces: &[&str]) -> Option<String> {
     let mut groups: BTreeMap<&str, Vec<&Field>> = BTreeMap::new();
-    for (field, path) in decoded.fields.iter().zip(paths) {
+    for (field, path) in decoded.fields.iter().zip(&paths) {
         if field.is_text && !field.text.is_empty() {
             groups.entry(path).or_default().push(field);
         }
     }
-    groups.into_iter().find_map(|(path, values)| {
-        let (mut all, mut bounds) = (String::new(), vec![0]);
-        for value in &values {
+    let all = || {
+        let is_all = |values: &[&Field]| {
+            values.iter().try_fold(reply, |rest, it| after(reply, rest, &it.text)) == Some("")
+        };
+        groups.iter().find(|(_, values)| is_all(values)).map(|(path, _)| path.to_string())
+    };
+    let run = |in_lines| find_run(&groups, in_lines, reply, pieces);
+    run(false).or_else(all).or_else(|| find_marked(decoded, &paths, reply)).or_else(|| run(true))
+}
+
+/// Whether a line break may stand between two messages, as they would else run into each other.
+fn would_fuse(before: &str, next: &str) -> bool {
+    let is_ink = |c: char| !c.is_whitespace();
+    before.ends_with(is_ink) && next.starts_with(is_ink)
+}
+
+/// What is left of the reply after `value`, if that comes next in `rest`.
+fn after<'a>(reply: &str, rest: &'a str, value: &str) -> Option<&'a str> {
+    let before = &reply[..reply.len() - rest.len()];
+    let on_next_line = rest.strip_prefix('\n').filter(|_| would_fuse(before, value));
+    on_next_line.unwrap_or(rest).strip_prefix(value)
+}
+
+/// Neighbouring values, such as one block of several.
+fn find_run(
+    groups: &BTreeMap<&str, Vec<&Field>>,
+    in_lines: bool,
+    reply: &str,
+    pieces: &[&str],
+) -> Option<String> {
+    let keeps_spaces = pieces.iter().any(|piece| !piece.is_empty() && piece.trim().is_empty());
+    groups.iter().find_map(|(path, values)| {
+        let (mut all, mut starts, mut ends) = (String::new(), Vec::new(), Vec::new());
+        for value in values {
+            all.extend((in_lines && would_fuse(&all, &value.text)).then_some('\n'));
+            starts.push(all.len());
             all += &value.text;
-            bounds.push(all.len());
+            ends.push(all.len());
         }
         // To leave out nothing but the outer spaces is to trim.
-        if all.trim() == reply.trim() {
+        if all.trim() == reply.trim() && !keeps_spaces {
             return None;
         }
         let (first, end) = all.match_indices(reply).find_map(|(at, _)| {
-            bounds.binary_search(&at).ok().zip(bounds.binary_search(&(at + reply.len())).ok())
+            let last = ends.binary_search(&(at + reply.len())).ok()?;
+            Some((starts.binary_search(&at).ok()?, last + 1))
         })?;
         // In a stream, a neighbour that is of the same kind and in no other piece is a lost delta.
         let is_lost = |neighbour: &&&Field, inside: &Field| {
@@ -63,7 +92,7 @@ fn find_marked(decoded: &Decoded, paths: &[String], reply: &str) -> Option<Strin
                 let key = (&paths[at], &paths[mark], &fields[mark].text, level);
                 let (rest, latest) = selections.entry(key).or_insert((Some(reply), None));
                 if latest.replace(at) != Some(at) {
-                    *rest = rest.and_then(|rest| rest.strip_prefix(&*fields[at].text));
+                    *rest = rest.and_then(|rest| after(reply, rest, &fields[at].text));
                 }
             }
         }
@@ -95,6 +124,15 @@ mod tests {
         let place = |reply| find(&decoded, reply, &["one ", reply, "three"]).unwrap();
         assert_eq!(place("two ..."), "events[].data.text, values 2 to 3 of 4");
         assert_eq!(place("one two three"), r#"events[].data.text, where events[].op is "say""#);
+    }
+
+    #[test]
+    fn a_line_break_may_keep_two_words_apart_and_stand_nowhere_else() {
+        let decoded = stream(&["say:Sorry", "say:No. ", "say:Bye"]);
+        assert!(find(&decoded, "Sorry\nNo. Bye", &[]).is_some());
+        for reply in ["\nSorry\nNo. Bye", "Sorry\nNo. \nBye", "Sorry No. Bye", "Sorry\nNo. Bye\n"] {
+            assert_eq!(find(&decoded, reply, &[]), None, "{reply:?}");
+        }
     }
 
     #[test]

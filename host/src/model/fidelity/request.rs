@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::decode::{Decoded, Field, tool_values};
 use super::{Finding, Level, quoted, surroundings};
-use crate::model::{Content, Exchange, Message, Metadata, Piece};
+use crate::model::{Content, Exchange, Message, Metadata, Piece, Role};
 
 /// All the text in a target's config, which may stand on the wire beside the prompt.
 #[derive(Debug, Default)]
@@ -331,7 +331,12 @@ impl RequestCheck {
         if let Some(alteration) = &self.alteration {
             return Finding::altered(alteration);
         }
-        match self.due.iter().find(|due| due.found_at.is_none()) {
+        // Some services reject a blank turn, even one that they gave.
+        let is_blank_reply = |due: &Due| {
+            self.view[due.message].role == Role::Assistant
+                && self.piece(due).value.text().is_some_and(|text| text.trim().is_empty())
+        };
+        match self.due.iter().find(|due| due.found_at.is_none() && !is_blank_reply(due)) {
             _ if !self.saw_request => Finding::default(),
             Some(_) if self.saw_opaque => Finding::new(
                 Level::Unverified,

@@ -1,41 +1,70 @@
 //! Is the reply what the service sent?
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::collections::{HashMap, HashSet};
+
+use serde_json::Value;
 
 use super::decode::{Decoded, Field, tool_values};
+use super::surrogates::SplitPairs;
 use super::{Finding, Level, parts, quoted, surroundings};
-use crate::model::{Content, Exchange, Piece, Reply};
+use crate::model::{Content, Exchange, Metadata, Piece, Reply};
 
 /// Keys under which services put what the model said.
-const REPLY_KEYS: [&str; 8] =
-    ["content", "text", "reply", "answer", "output", "response", "completion", "generated_text"];
+const REPLY_KEYS: [&str; 9] = [
+    "content",
+    "text",
+    "reply",
+    "answer",
+    "output",
+    "response",
+    "completion",
+    "generated_text",
+    "transcript",
+];
 
 /// Looks for the reply in the exchanges that succeeded.
 pub fn check_reply(reply: &Reply, exchanges: &[&Exchange]) -> Finding {
     if exchanges.is_empty() {
         return Finding::default();
     }
-    let mut decoded = Decoded::default();
+    let (mut decoded, mut split) = (Decoded::default(), SplitPairs::default());
     for exchange in exchanges {
         decoded.body(&exchange.response_body, exchange.response_header("content-type"));
-        exchange
-            .frames
-            .iter()
-            .filter(|frame| !frame.sent)
-            .for_each(|frame| decoded.frame(&frame.data));
+        split.learn(&exchange.response_body);
+        for frame in exchange.frames.iter().filter(|frame| !frame.sent) {
+            decoded.frame(&frame.data);
+            split.learn(&frame.data);
+        }
     }
-    let texts = reply.pieces().filter_map(|piece| piece.value.text()).collect();
+    // A character that came in halves is compared in halves, wherever it stands.
+    for field in &mut decoded.fields {
+        if let Some(text) = split.halve(&field.text) {
+            field.text = text.into();
+        }
+    }
+    let halved =
+        reply.pieces().map(|piece| match piece.value.text().and_then(|it| split.halve(it)) {
+            Some(text) => Cow::Owned(Piece::new(piece.data_type.clone(), Content::Text(text))),
+            None => Cow::Borrowed(piece),
+        });
+    let pieces: Vec<_> = halved.collect();
+    let calls = pieces.iter().filter(|piece| piece.data_type.is_tool_use());
+    let calls: Vec<Value> =
+        calls.filter_map(|call| serde_json::from_str(call.value.text()?).ok()).collect();
+    let arguments = calls.iter().filter_map(|call| call["arguments"].as_str());
+    let texts = pieces.iter().filter_map(|piece| piece.value.text()).chain(arguments).collect();
     let received =
         Received { exchanges, decoded: &decoded, texts, joined: std::cell::OnceCell::new() };
     let findings =
-        reply.pieces().filter(|piece| !piece.value.is_empty()).map(|piece| received.check(piece));
+        pieces.iter().filter(|piece| !piece.value.is_empty()).map(|piece| received.check(piece));
     findings.max_by_key(|finding| finding.level).unwrap_or_else(|| received.check_silence())
 }
 
 struct Received<'a> {
     exchanges: &'a [&'a Exchange],
     decoded: &'a Decoded,
-    /// The text of each piece of the reply.
+    /// The text of each piece of the reply, and the arguments of each call.
     texts: Vec<&'a str>,
     /// All the values at each path in order, made only for a reply that is no single value.
     joined: std::cell::OnceCell<Vec<(String, String)>>,
@@ -113,13 +142,30 @@ impl Received<'_> {
         // Streamed arguments are JSON only once they are joined.
         let mut streamed = Decoded::default();
         self.joined().iter().for_each(|(path, text)| streamed.push(path, text));
-        let present = |value: &String| {
-            self.decoded.fields.iter().chain(&streamed.fields).any(|field| field.text == *value)
+        let fields = || self.decoded.fields.iter().chain(&streamed.fields);
+        let values: HashSet<_> = fields().map(|field| field.text.as_str()).collect();
+        let is_present = |json: &str| {
+            tool_values(json).iter().all(|value| value.is_empty() || values.contains(&**value))
         };
-        tool_values(json)
-            .iter()
-            .all(|value| value.is_empty() || present(value))
-            .then(|| "its fields".to_owned())
+        let is_present_in_parts = || {
+            let call: Metadata = serde_json::from_str(json).ok()?;
+            let is_found = |key: &str| match (key, call.get(key)) {
+                (_, None) => true,
+                // Some built-in tools have no name but the key that they come under.
+                ("name", Some(Value::String(name))) => {
+                    values.contains(&**name)
+                        || fields().any(|it| it.place.split(['.', '[']).any(|key| key == name))
+                }
+                // The fragments of several calls may follow each other at one path.
+                ("arguments", Some(Value::String(text))) if self.find_text(text).is_some() => true,
+                (_, Some(value)) => is_present(&serde_json::json!({key: value}).to_string()),
+            };
+            Some(
+                call.contains_key("name")
+                    && ["name", "arguments", "output"].into_iter().all(is_found),
+            )
+        };
+        (is_present(json) || is_present_in_parts() == Some(true)).then(|| "its fields".to_owned())
     }
 
     fn is_in_unstructured(&self, text: &str) -> bool {

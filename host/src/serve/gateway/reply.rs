@@ -35,6 +35,8 @@ impl Said {
             match datum.data_type {
                 DataType::Reasoning => said.reasoning += &value,
                 DataType::FunctionCall if let Some(call) = call(&value) => said.calls.push(call),
+                // The service has run it, so it is neither text nor a call for the client.
+                DataType::ToolCall => {}
                 _ => said.text += &value,
             }
         }
