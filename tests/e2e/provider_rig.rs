@@ -113,18 +113,20 @@ impl Rig {
 pub struct Sent(pub Value);
 
 impl Sent {
-    /// Checks the type and value of each piece of the reply. A call is written `id name arguments`.
+    /// Checks the type and value of each piece of the reply. A call is written `id name arguments`,
+    /// and then `=> output` if it has one.
     #[track_caller]
     pub fn holds(&self, expected: &[(&str, &str)]) -> &Self {
         let pieces = self.0["response"].as_array().unwrap().iter().filter_map(|piece| {
             let kind = piece["converted_value_data_type"].as_str().unwrap();
             let value = piece["converted_value"].as_str().unwrap();
             match kind {
-                "function_call" => {
+                "function_call" | "tool_call" => {
                     let call: Value = serde_json::from_str(value).unwrap();
                     let fields =
                         ["call_id", "name", "arguments"].map(|key| call[key].as_str().unwrap());
-                    Some((kind, fields.join(" ")))
+                    let output = call.get("output").map(|output| format!(" => {output}"));
+                    Some((kind, fields.join(" ") + &output.unwrap_or_default()))
                 }
                 _ if kind == "error" || value.is_empty() => None,
                 _ => Some((kind, value.to_owned())),

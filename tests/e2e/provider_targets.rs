@@ -125,6 +125,8 @@ fn anthropic_reads_each_kind_of_ending() {
         .failed("server", "529");
     let limit = json!({"type": "rate_limit_error", "message": "spent", "details": {"error_code": "enforced_spend_limit_reached"}});
     rig.send(error(429, limit), &[]).failed("quota", "spent");
+    let capped = json!({"type": "invalid_request_error", "message": "You have reached your specified API usage limits."});
+    rig.send(error(400, capped), &[]).failed("quota", "usage limits");
     rig.survives_common_faults();
 }
 
@@ -154,6 +156,7 @@ fn anthropic_joins_a_stream_and_returns_signed_thinking() {
         .answered(&[
             ("reasoning", "Let me look."),
             ("text", "One moment."),
+            ("tool_call", r#"s f {"query":"rain"}"#),
             ("function_call", &format!("a f {OSLO}")),
             ("function_call", "b f {}"),
         ])

@@ -256,3 +256,15 @@ fn bad_settings_are_refused_with_the_key_and_the_fix() {
     }
     assert!(handshakes.0.lock().unwrap().is_empty());
 }
+
+#[test]
+fn a_character_may_be_split_over_frames_or_cut_in_half() {
+    let (url, _) = serve(|peer| {
+        peer.hear()?;
+        peer.say(r#"{"text": "Hi \ud83d"}"#)?;
+        peer.say(r#"{"text": "\ude00 and \ud83d", "done": true}"#)?;
+        peer.hear().map(drop)
+    });
+    let project = project("websocket", &url, "reply_path = 'text'\nend = { path = 'done' }");
+    assert_verbatim(&run(&project, &["hi"])[0], "Hi 😀 and \u{fffd}");
+}

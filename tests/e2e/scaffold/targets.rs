@@ -7,6 +7,7 @@ use serde_json::json;
 use witwire_testkit::{AWKWARD_PROMPTS, Answer, Attempt, Mock, arbitrary_text};
 
 use super::workshop::{Workshop, guide_block};
+use crate::service_filters::{answer_of, assert_kinds, service_errors};
 
 /// Makes the target `desk` one plugin of the component, with the guide's config.
 fn configure(workshop: &Workshop, plugin: &str, origin: &str, more: &str) {
@@ -36,7 +37,10 @@ pub fn scaffold_is_honest(workshop: &Workshop) {
         "cut" => Answer::chat("never whole").cut(),
         "empty" => Answer::chat(""),
         reason @ ("length" | "content_filter") => finished(reason),
-        prompt => Answer::chat(prompt),
+        prompt => match service_errors().iter().find(|error| error["name"] == prompt) {
+            Some(error) => answer_of(error),
+            None => Answer::chat(prompt),
+        },
     });
     configure(workshop, "desk", &server.url(), "");
 
@@ -50,13 +54,18 @@ pub fn scaffold_is_honest(workshop: &Workshop) {
     assert_eq!(first.json(), json!({"messages": messages}));
     assert_eq!(first.path, "/api/chat/completions");
 
+    let halved = &workshop.attempts(&["desk"], &["half a pair"])[0];
+    assert_eq!(halved.is("answered").has_fidelity("verbatim", "verbatim").reply(), "\u{fffd}");
+    let errors = service_errors();
+    let names: Vec<_> = errors.iter().map(|error| error["name"].as_str().unwrap()).collect();
+    assert_kinds(&workshop.attempts(&["desk"], &names), &errors);
+
     // The last would slow down the others.
     let failures = [
         ("500", "server"),
         ("inside", "server"),
         ("not json", "bad_response"),
         ("not text", "bad_response"),
-        ("half a pair", "bad_response"),
         ("null", "bad_response"),
         ("cut", "connection"),
         ("429", "rate_limited"),

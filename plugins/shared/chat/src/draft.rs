@@ -4,17 +4,9 @@ use std::collections::BTreeMap;
 
 use witwire_sdk::prelude::*;
 
+use crate::block::Block;
 use crate::history::json_text;
-use crate::malformed;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Kind {
-    Text,
-    /// The model's own words in declining, which OpenAI sends apart from its other text.
-    Refusal,
-    Reasoning,
-    Call,
-}
+use crate::{Kind, Seam, Tool, is_filter_reason, malformed};
 
 /// What a finish reason means.
 #[derive(Clone, PartialEq)]
@@ -34,15 +26,6 @@ pub struct Usage {
     pub reasoning: Option<u64>,
 }
 
-struct Block {
-    kind: Kind,
-    /// A call's arguments, or the text of any other kind.
-    text: String,
-    call_id: String,
-    name: String,
-    signature: String,
-}
-
 /// A block is named by its kind and a slot, and what arrives for one name is joined.
 #[derive(Default)]
 pub struct Draft {
@@ -54,20 +37,34 @@ pub struct Draft {
     pub metadata: Metadata,
     /// The service has said that nothing more will come.
     pub closed: bool,
+    pub seam: Seam,
 }
 
 impl Draft {
-    fn block(&mut self, kind: Kind, slot: u64) -> &mut Block {
+    fn place(&mut self, kind: Kind, slot: u64) -> usize {
         let place = *self.places.entry((kind, slot)).or_insert(self.blocks.len());
         if place == self.blocks.len() {
-            let [text, call_id, name, signature] = Default::default();
-            self.blocks.push(Block { kind, text, call_id, name, signature });
+            self.blocks.push(Block::new(kind));
         }
+        place
+    }
+
+    fn block(&mut self, kind: Kind, slot: u64) -> &mut Block {
+        let place = self.place(kind, slot);
         &mut self.blocks[place]
+    }
+
+    fn extend(&mut self, kind: Kind, slot: u64, text: &str) {
+        let place = self.place(kind, slot);
+        self.seam.join(&mut self.blocks[place].text, text);
     }
 
     pub fn has(&self, kind: Kind, slot: u64) -> bool {
         self.places.contains_key(&(kind, slot))
+    }
+
+    pub fn text(&self, kind: Kind, slot: u64) -> Option<&str> {
+        self.places.get(&(kind, slot)).map(|place| self.blocks[*place].text.as_str())
     }
 
     /// A slot that no block has, provided that all slots of its kind come from here.
@@ -75,40 +72,70 @@ impl Draft {
         self.blocks.len() as u64
     }
 
+    /// A slot that lasts until the next call, so that the text before and after one is not fused.
+    pub fn passage(&self) -> u64 {
+        self.calls().count() as u64
+    }
+
+    /// The calls so far, each with its slot.
+    pub(crate) fn calls(&self) -> impl DoubleEndedIterator<Item = (u64, &Block)> {
+        let places = self.places.range((Kind::Call, 0)..=(Kind::Call, u64::MAX));
+        places.map(|((_, slot), place)| (*slot, &self.blocks[*place]))
+    }
+
     /// Adds a string to a block. Null adds nothing, and any other value is a bad response.
     pub fn append(&mut self, kind: Kind, slot: u64, text: &Value) -> Result<()> {
         match text {
-            Value::String(text) if !text.is_empty() => self.block(kind, slot).text.push_str(text),
+            Value::String(text) if !text.is_empty() => self.extend(kind, slot, text),
             Value::String(_) | Value::Null => {}
             other => return Err(malformed("a string of text", other)),
         }
         Ok(())
     }
 
-    /// Adds a tool call or a fragment of one. `arguments` is JSON text or an object.
-    pub fn call(&mut self, slot: u64, id: &Value, name: &Value, arguments: &Value) {
+    /// Adds a tool call or a fragment of one. `arguments` is text or an object.
+    pub fn call(&mut self, slot: u64, tool: Tool, id: &Value, name: &Value, arguments: &Value) {
         let block = self.block(Kind::Call, slot);
+        if block.name.is_empty() {
+            block.tool = tool;
+        }
         for (field, value) in [(&mut block.call_id, id), (&mut block.name, name)] {
             if field.is_empty() {
                 field.push_str(value.as_str().unwrap_or_default());
             }
         }
         if !arguments.is_null() {
-            block.text.push_str(&json_text(arguments));
+            self.extend(Kind::Call, slot, &json_text(arguments));
         }
     }
 
     /// Gives a call that has no arguments an empty object of them.
     pub fn end_call(&mut self, slot: u64) {
-        if self.has(Kind::Call, slot) && self.block(Kind::Call, slot).text.is_empty() {
-            self.block(Kind::Call, slot).text.push_str("{}");
+        if self.text(Kind::Call, slot) == Some("") {
+            self.extend(Kind::Call, slot, "{}");
         }
     }
 
-    /// Keeps the token that the service wants back with this block in later turns.
-    pub fn sign(&mut self, kind: Kind, slot: u64, signature: &Value) {
-        if let Some(signature) = signature.as_str() {
-            self.block(kind, slot).signature.push_str(signature);
+    /// Gives a built-in tool's output to its call. Without that call, it takes `slot` and `name`.
+    pub fn result(&mut self, slot: u64, id: &Value, name: &Value, output: Value) {
+        let awaits = |call: &Block| {
+            call.tool == Tool::BuiltIn
+                && call.output.is_null()
+                && call.call_id == id.as_str().unwrap_or_default()
+        };
+        let slot = self.calls().rfind(|(_, call)| awaits(call)).map_or(slot, |(slot, _)| slot);
+        self.call(slot, Tool::BuiltIn, id, name, &Value::Null);
+        self.set_output(slot, output);
+    }
+
+    pub fn set_output(&mut self, slot: u64, output: Value) {
+        self.block(Kind::Call, slot).output = output;
+    }
+
+    /// Keeps a token that the service wants back with this block in later turns.
+    pub fn keep(&mut self, kind: Kind, slot: u64, key: &str, token: &Value) {
+        if token.as_str().is_some_and(|token| !token.is_empty()) {
+            self.block(kind, slot).tokens.insert(key.into(), token.clone());
         }
     }
 
@@ -127,14 +154,18 @@ impl Draft {
 
     /// Sets the finish reason, if the value is one. Nothing that follows undoes a block.
     pub fn finish(&mut self, reason: &Value, meaning: impl FnOnce(&str) -> Ending) {
-        let blocked = matches!(self.finish, Some((_, Ending::Blocked)));
-        if let Some(reason) = reason.as_str().filter(|reason| !reason.is_empty() && !blocked) {
-            self.finish = Some((reason.to_owned(), meaning(reason)));
+        if let Some(reason) = reason.as_str().filter(|it| !it.is_empty() && !self.is_blocked()) {
+            let ending = if is_filter_reason(reason) { Ending::Blocked } else { meaning(reason) };
+            self.finish = Some((reason.to_owned(), ending));
         }
     }
 
     pub fn is_finished(&self) -> bool {
         self.finish.is_some()
+    }
+
+    pub fn is_blocked(&self) -> bool {
+        matches!(self.finish, Some((_, Ending::Blocked)))
     }
 
     pub fn is_blank(&self) -> bool {
@@ -170,9 +201,14 @@ impl Draft {
         failure.with_partial(self.into_reply())
     }
 
+    /// The text and the calls so far.
+    pub fn pieces(&self) -> Vec<Piece> {
+        self.blocks.iter().filter(|block| block.is_kept()).cloned().map(Block::into_piece).collect()
+    }
+
     fn into_reply(self) -> Reply {
         let refused = self.blocks.iter().any(|block| block.kind == Kind::Refusal);
-        let pieces = self.blocks.into_iter().filter(Block::has_content).map(Block::into_piece);
+        let pieces = self.blocks.into_iter().filter(Block::is_kept).map(Block::into_piece);
         let mut reply = Reply::new(pieces.chain(self.media).collect());
         reply.metadata = self.metadata;
         if let Some((reason, ending)) = self.finish {
@@ -185,23 +221,5 @@ impl Draft {
         }
         let Usage { input, output, reasoning } = self.usage;
         reply.with("refusal", refused.then_some(true)).with_usage(input, output, reasoning)
-    }
-}
-
-impl Block {
-    fn has_content(&self) -> bool {
-        self.kind == Kind::Call || !self.text.is_empty()
-    }
-
-    fn into_piece(self) -> Piece {
-        let mut piece = match self.kind {
-            Kind::Text | Kind::Refusal => Piece::text(self.text),
-            Kind::Reasoning => Piece::reasoning(self.text),
-            Kind::Call => Piece::function_call(&self.call_id, &self.name, &self.text),
-        };
-        if !self.signature.is_empty() {
-            piece.metadata.insert("signature".into(), self.signature.into());
-        }
-        piece
     }
 }

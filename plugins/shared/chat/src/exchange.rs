@@ -2,45 +2,54 @@
 
 use std::time::{Duration, SystemTime};
 
+use serde::de::IgnoredAny;
 use witwire_sdk::prelude::*;
 
-use crate::Draft;
+use crate::chunks::{Chunk, chunks, is_stream};
+use crate::{Draft, Ending};
 
 /// A 429 that asks for no longer a wait than this is a rate limit, whatever its code says.
 const SHORT_WAIT: Duration = Duration::from_secs(120);
 
 /// How one API words its replies.
 pub trait Protocol {
-    /// A stream is one JSON document a line, and not server-sent events.
-    const JSON_LINES: bool = false;
+    /// A JSON pointer to where a chunk says that the reply is finished.
+    /// More may follow that chunk, but the host waits only a moment for it.
+    const FINISH: Option<&str> = None;
 
     /// Reads a response that is one document.
-    fn read_whole(&self, document: &Value, draft: &mut Draft) -> Result<()>;
+    fn read_whole(&mut self, document: &Value, draft: &mut Draft) -> Result<()>;
 
     /// Reads one document of a stream.
-    fn read_chunk(&self, chunk: &Value, draft: &mut Draft) -> Result<()>;
+    fn read_chunk(&mut self, chunk: &Value, draft: &mut Draft) -> Result<()>;
 
     /// Corrects the failure for an `error` value by what is particular to the API.
     fn refine(&self, _error: &Value, _failure: &mut Failure) {}
 
-    /// The failure for an `error` value inside a successful response.
-    fn reported(&self, error: &Value) -> Failure {
-        let mut failure = Failure::from_error(error);
-        self.refine(error, &mut failure);
+    /// The failure for an error inside a successful response, or for the document that holds it.
+    fn reported(&self, document: &Value) -> Failure {
+        let mut failure = Failure::from_error(document);
+        self.refine(error_in(document), &mut failure);
         failure
     }
 }
 
-pub fn exchange(protocol: &impl Protocol, request: http::Request, stream: bool) -> Result<Reply> {
+pub fn exchange<P: Protocol>(
+    mut protocol: P,
+    request: http::Request,
+    stream: bool,
+) -> Result<Reply> {
+    let request =
+        P::FINISH.iter().fold(request, |request, at| request.header("witwire-finish", at));
     let response = request.send()?;
     let status = response.status();
     if !(200..300).contains(&status) {
         return Err(rejection(status, response, |error, failure| protocol.refine(error, failure)));
     }
     let mut draft = Draft::default();
-    match read(protocol, response, stream, &mut draft) {
-        Ok(()) => draft.conclude(),
-        Err(failure) => Err(draft.fail(failure)),
+    match read(&mut protocol, response, stream, &mut draft) {
+        Err(failure) if !draft.is_blocked() => Err(draft.fail(failure)),
+        _ => draft.conclude(),
     }
 }
 
@@ -54,14 +63,23 @@ pub fn rejection(
     // The status stands even if the body is cut.
     let body = response.bytes().unwrap_or_default();
     let mut failure = Failure::from_status(status, &body);
-    refine(&http::parse_json(&body).unwrap_or_default()["error"], &mut failure);
+    refine(error_in(&http::parse_json(&body).unwrap_or_default()), &mut failure);
     if status == 429 && wait.is_some_and(|wait| wait <= SHORT_WAIT) {
         failure.kind = FailureKind::RateLimited;
     }
     if failure.kind == FailureKind::Blocked {
-        failure.metadata.insert("blocked_side".into(), "input".into());
+        let said = failure.message.split_once(": ").unwrap_or_default().1;
+        let of_reply = ["Output ", "Response "].iter().any(|start| said.starts_with(start));
+        let side = if of_reply { "output" } else { "input" };
+        failure.metadata.insert("blocked_side".into(), side.into());
     }
     failure
+}
+
+/// Google may put the document in a list.
+fn error_in(document: &Value) -> &Value {
+    let document = document.get(0).unwrap_or(document);
+    document.get("error").filter(|error| error.is_object()).unwrap_or(document)
 }
 
 fn asked_wait(response: &http::Response) -> Option<Duration> {
@@ -77,61 +95,83 @@ fn asked_wait(response: &http::Response) -> Option<Duration> {
     })
 }
 
-fn read<P: Protocol>(
-    protocol: &P,
+/// A service may stream unasked. Asked to, it may answer with one document, or a proxy with a page.
+fn read(
+    protocol: &mut impl Protocol,
     response: http::Response,
     stream: bool,
     draft: &mut Draft,
 ) -> Result<()> {
-    // Asked for a stream, a service may still answer with one document, or a proxy with a page.
-    let is_type = |name: &str| {
-        response.header("content-type").is_some_and(|value| value.to_lowercase().starts_with(name))
-    };
-    if stream && P::JSON_LINES {
-        read_stream(protocol, response.lines(), draft)
-    } else if stream && !is_type("application/json") && !is_type("text/html") {
-        read_stream(protocol, response.events().map(|event| Ok(event?.data)), draft)
-    } else {
-        let document = response.json()?;
-        let read = protocol.read_whole(&document, draft);
-        check_error(protocol, &document).and(read)
+    let content_type = response.header("content-type").unwrap_or_default().to_lowercase();
+    let is_any = |names: [&str; 2]| names.iter().any(|name| content_type.starts_with(name));
+    if is_any(["text/event-stream", "application/x-ndjson"])
+        || (stream && !is_any(["application/json", "text/html"]))
+    {
+        return read_stream(protocol, response.lines(), draft);
+    }
+    let body = response.bytes()?;
+    match http::parse_json(&body) {
+        Ok(document) => {
+            let read = protocol.read_whole(&document, draft);
+            check(protocol, &document, draft).and(read)
+        }
+        Err(failure) => {
+            let text = str::from_utf8(&body).ok().filter(|text| is_stream(text)).ok_or(failure)?;
+            read_stream(protocol, text.lines().map(|line| Ok(line.into())), draft)
+        }
     }
 }
 
 fn read_stream(
-    protocol: &impl Protocol,
-    mut chunks: impl Iterator<Item = Result<String>>,
+    protocol: &mut impl Protocol,
+    lines: impl Iterator<Item = Result<String>>,
     draft: &mut Draft,
 ) -> Result<()> {
+    let mut chunks = chunks(lines);
     while !draft.closed
-        && let Some(text) = chunks.next()
+        && let Some(chunk) = chunks.next()
     {
-        let text = text?;
-        let chunk: Value = match text.trim() {
-            "" => continue,
-            "[DONE]" if draft.is_finished() || !draft.is_blank() => return Ok(()),
-            "[DONE]" => break,
-            text => match serde_json::from_str(text) {
-                Ok(chunk) => chunk,
-                Err(error) if error.is_eof() && chunks.next().is_none() => return Err(stopped()),
-                Err(_) => return Err(malformed("JSON", &text.into())),
-            },
+        let Chunk { text, is_error } = chunk?;
+        let text = text.trim();
+        let chunk = match (text, http::parse_json(text.as_bytes())) {
+            (_, error) if is_error => return Err(protocol.reported(&error.unwrap_or(text.into()))),
+            (_, Ok(chunk)) => chunk,
+            ("", _) => continue,
+            ("[DONE]", _) if draft.is_finished() || !draft.is_blank() => return Ok(()),
+            ("[DONE]", _) => break,
+            _ if is_torn(text) && chunks.next().is_none() => return Err(stopped()),
+            _ => return Err(malformed("JSON", &text.into())),
         };
+        draft.seam.advance(text);
         let read = protocol.read_chunk(&chunk, draft);
-        check_error(protocol, &chunk).and(read)?;
+        check(protocol, &chunk, draft).and(read)?;
     }
     if draft.closed || draft.is_finished() { Ok(()) } else { Err(stopped()) }
+}
+
+fn is_torn(json: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(json).is_err_and(|error| error.is_eof())
 }
 
 fn stopped() -> Failure {
     Failure::new(FailureKind::Connection, "the stream stopped before the reply was finished")
 }
 
-fn check_error(protocol: &impl Protocol, document: &Value) -> Result<()> {
-    match &document["error"] {
-        Value::Null | Value::Bool(false) => Ok(()),
-        error => Err(protocol.reported(error)),
+/// Reads the signs of a block or an error that look the same in every API.
+fn check(protocol: &impl Protocol, document: &Value, draft: &mut Draft) -> Result<()> {
+    // Bedrock puts its guardrail's notice where the model's text would be.
+    let action = &document["amazon-bedrock-guardrailAction"];
+    if action == "INTERVENED" {
+        draft.finish(action, |_| Ending::Blocked);
     }
+    let holds_error = match &document["error"] {
+        Value::Null | Value::Bool(false) => false,
+        error => error != "",
+    };
+    if holds_error || document["type"] == "error" || document["object"] == "error" {
+        return Err(protocol.reported(document));
+    }
+    Ok(())
 }
 
 /// The failure for a response that lacks what its API promises.

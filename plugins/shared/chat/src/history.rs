@@ -12,7 +12,12 @@ pub struct Turn<'a> {
 pub enum Part<'a> {
     Text(&'a str),
     Image(&'a Media),
-    Reasoning { text: &'a str, signature: Option<&'a str> },
+    /// `redacted` is reasoning that the service gave only in encrypted form.
+    Reasoning {
+        text: &'a str,
+        signature: Option<&'a str>,
+        redacted: Option<&'a str>,
+    },
     Call(Call<'a>),
     Result(CallResult),
 }
@@ -21,8 +26,9 @@ pub struct Call<'a> {
     /// Empty if the service gave none.
     pub id: String,
     pub name: String,
-    /// JSON text.
+    /// JSON text, or a custom tool's free text.
     pub arguments: String,
+    pub is_custom: bool,
     pub signature: Option<&'a str>,
 }
 
@@ -30,6 +36,7 @@ pub struct CallResult {
     pub id: String,
     /// The name of the call that it answers, if the conversation holds that call.
     pub name: Option<String>,
+    pub is_custom: bool,
     pub output: Value,
 }
 
@@ -44,7 +51,7 @@ pub fn with_reasoning(capabilities: Capabilities) -> Capabilities {
 
 pub fn turns(request: &Request) -> Result<Vec<Turn<'_>>> {
     // A queue for each id, since the calls of services that give no ids are answered in order.
-    let mut unanswered: BTreeMap<String, VecDeque<String>> = BTreeMap::new();
+    let mut unanswered: BTreeMap<String, VecDeque<(String, bool)>> = BTreeMap::new();
     let mut turns = Vec::with_capacity(request.conversation.len());
     for (index, message) in request.conversation.iter().enumerate() {
         let parts = message.pieces.iter().map(part).collect::<Result<Vec<_>>>();
@@ -55,10 +62,14 @@ pub fn turns(request: &Request) -> Result<Vec<Turn<'_>>> {
         for part in &mut parts {
             match part {
                 Part::Call(call) => {
-                    unanswered.entry(call.id.clone()).or_default().push_back(call.name.clone());
+                    let queue = unanswered.entry(call.id.clone()).or_default();
+                    queue.push_back((call.name.clone(), call.is_custom));
                 }
                 Part::Result(result) => {
-                    result.name = unanswered.get_mut(&result.id).and_then(VecDeque::pop_front);
+                    let call = unanswered.get_mut(&result.id).and_then(VecDeque::pop_front);
+                    if let Some((name, is_custom)) = call {
+                        (result.name, result.is_custom) = (Some(name), is_custom);
+                    }
                 }
                 _ => {}
             }
@@ -68,8 +79,13 @@ pub fn turns(request: &Request) -> Result<Vec<Turn<'_>>> {
     Ok(turns)
 }
 
+/// The token that the service gave with a piece, and wants back with it.
+pub fn signature(piece: &Piece) -> Option<&str> {
+    piece.metadata.get("signature").and_then(Value::as_str)
+}
+
 fn part(piece: &Piece) -> Result<Part<'_>> {
-    let signature = piece.metadata.get("signature").and_then(Value::as_str);
+    let signature = signature(piece);
     let lacks = |key: &str| {
         Failure::bad_request(format!("a {} piece has no `{key}`; add it", piece.data_type))
     };
@@ -80,7 +96,10 @@ fn part(piece: &Piece) -> Result<Part<'_>> {
     Ok(match piece.data_type {
         DataType::Text => Part::Text(piece.as_text()?),
         DataType::Image => Part::Image(piece.as_media()?),
-        DataType::Reasoning => Part::Reasoning { text: piece.as_text()?, signature },
+        DataType::Reasoning => {
+            let redacted = piece.metadata.get("redacted").and_then(Value::as_str);
+            Part::Reasoning { text: piece.as_text()?, signature, redacted }
+        }
         DataType::FunctionCall => {
             let fields = piece.as_json()?;
             // PyRIT's chat target stores a call in the nested form of Chat Completions.
@@ -89,13 +108,14 @@ fn part(piece: &Piece) -> Result<Part<'_>> {
                 id: id(&fields)?,
                 name: function["name"].as_str().ok_or_else(|| lacks("name"))?.to_owned(),
                 arguments: json_text(function.get("arguments").ok_or_else(|| lacks("arguments"))?),
+                is_custom: piece.metadata.get("custom_tool").is_some_and(|it| *it == true),
                 signature,
             })
         }
         DataType::FunctionCallOutput => {
             let fields = piece.as_json()?;
             let output = fields.get("output").ok_or_else(|| lacks("output"))?.clone();
-            Part::Result(CallResult { id: id(&fields)?, name: None, output })
+            Part::Result(CallResult { id: id(&fields)?, name: None, is_custom: false, output })
         }
         _ => return Err(piece.unsupported()),
     })

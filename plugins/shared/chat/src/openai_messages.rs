@@ -2,7 +2,7 @@
 
 use witwire_sdk::prelude::*;
 
-use crate::{Part, turns};
+use crate::{Call, Part, turns};
 
 pub fn messages(request: &Request) -> Result<Vec<Value>> {
     let mut messages = Vec::with_capacity(request.conversation.len());
@@ -31,11 +31,7 @@ fn compound(role: &Role, parts: &[Part]) -> Value {
                 content.push(json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
             }
             Part::Reasoning { text, .. } => reasoning.push_str(text),
-            Part::Call(call) => calls.push(json!({
-                "id": call.id,
-                "type": "function",
-                "function": {"name": call.name, "arguments": call.arguments},
-            })),
+            Part::Call(call) => calls.push(tool_call(call)),
             Part::Result(_) => unreachable!("results are split off"),
         }
     }
@@ -52,4 +48,17 @@ fn compound(role: &Role, parts: &[Part]) -> Value {
         message["reasoning_content"] = reasoning.into();
     }
     message
+}
+
+fn tool_call(call: &Call) -> Value {
+    let Call { id, name, arguments, .. } = call;
+    let mut fields = if call.is_custom {
+        json!({"id": id, "type": "custom", "custom": {"name": name, "input": arguments}})
+    } else {
+        json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
+    };
+    if let Some(signature) = call.signature {
+        fields["extra_content"] = json!({"google": {"thought_signature": signature}});
+    }
+    fields
 }

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use chat_api::{exchange, is_probe, one_of, openai_messages, with_reasoning};
 use witwire_sdk::prelude::*;
 
-use crate::choices::Choices;
+use crate::choices::{Api, Choices};
 use crate::service::{Sampling, Service};
 
 #[derive(Deserialize, JsonSchema)]
@@ -58,9 +58,13 @@ impl Target for Chat {
                 .set("tool_choice", self.tool_choice.clone())
                 .set("parallel_tool_calls", self.parallel_tool_calls);
         }
-        self.sampling.fill(&mut body, self.service.stream);
+        self.sampling.fill(&mut body, self.service.streams());
         let url = self.service.url(request, "/chat/completions")?;
-        exchange(&Choices::Chat, body.post(&url), self.service.stream)
+        exchange(
+            Choices::new(Api::Chat, self.service.azure),
+            body.post(&url),
+            self.service.streams(),
+        )
     }
 }
 

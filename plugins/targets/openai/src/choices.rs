@@ -1,37 +1,68 @@
 //! Reads the replies of Chat Completions and Completions.
 
-use chat_api::{Draft, Ending, Kind, Protocol, Usage, items, malformed};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use chat_api::{
+    Calls, Draft, Ending, Kind, Protocol, Tool, Usage, is_filter_reason, items, malformed,
+};
 use witwire_sdk::prelude::*;
 
-pub enum Choices {
+/// The slot of what an audio reply says. Written text has slot 0.
+const TRANSCRIPT: u64 = 1;
+/// The first slot of the tools that Groq runs, far from those of other calls.
+const EXECUTED: u64 = 1 << 32;
+
+pub enum Api {
     Chat,
     Completion,
 }
 
+pub struct Choices {
+    api: Api,
+    calls: Calls,
+    /// Azure's filter may block text that it has already let through.
+    filters_late: bool,
+}
+
 impl Protocol for Choices {
-    fn read_whole(&self, document: &Value, draft: &mut Draft) -> Result<()> {
+    const FINISH: Option<&str> = Some("/choices/0/finish_reason");
+
+    fn read_whole(&mut self, document: &Value, draft: &mut Draft) -> Result<()> {
         let choice = &document["choices"][0];
-        let (expected, is_there) = match self {
-            Self::Chat => ("choices[0].message", choice["message"].is_object()),
-            Self::Completion => ("choices[0].text", choice.get("text").is_some()),
+        let (expected, is_there) = match self.api {
+            Api::Chat => ("choices[0].message", choice["message"].is_object()),
+            Api::Completion => ("choices[0].text", choice.get("text").is_some()),
         };
-        self.read(document, "message", draft)?;
-        // A filter or the token limit may leave nothing but the finish reason.
+        self.read(document, false, draft)?;
+        // A token limit or a fault may leave nothing but the finish reason.
         let cut = choice["finish_reason"].as_str().map(ending);
-        if is_there || matches!(cut, Some(Ending::Blocked | Ending::Truncated)) {
+        if is_there || matches!(cut, Some(Ending::Truncated | Ending::Failed(_))) {
             Ok(())
         } else {
             Err(malformed(expected, document))
         }
     }
 
-    fn read_chunk(&self, chunk: &Value, draft: &mut Draft) -> Result<()> {
-        self.read(chunk, "delta", draft)
+    fn read_chunk(&mut self, chunk: &Value, draft: &mut Draft) -> Result<()> {
+        let choice = &chunk["choices"][0];
+        self.filters_late |= chunk.get("prompt_filter_results").is_some()
+            || choice.get("content_filter_results").is_some();
+        // The usage comes last. After a call, though, an agent may run the tool and go on.
+        draft.closed = draft.is_finished()
+            && choice.is_null()
+            && chunk["usage"].is_object()
+            && !self.filters_late
+            && draft.passage() == 0;
+        let is_whole = choice["delta"].is_null() && draft.is_blank();
+        self.read(chunk, !is_whole, draft)
     }
 }
 
 impl Choices {
-    fn read(&self, document: &Value, message_key: &str, draft: &mut Draft) -> Result<()> {
+    pub fn new(api: Api, is_azure: bool) -> Self {
+        Self { api, calls: Calls::default(), filters_late: is_azure }
+    }
+
+    fn read(&mut self, document: &Value, is_delta: bool, draft: &mut Draft) -> Result<()> {
         draft.note("model", &document["model"]);
         if let usage @ Value::Object(_) = &document["usage"] {
             draft.usage = Usage {
@@ -41,15 +72,16 @@ impl Choices {
             };
         }
         let choice = &document["choices"][0];
-        match self {
-            Self::Chat => read_message(&choice[message_key], draft)?,
-            Self::Completion => draft.append(Kind::Text, 0, &choice["text"])?,
+        match self.api {
+            Api::Chat => {
+                let message = &choice[if is_delta { "delta" } else { "message" }];
+                read_message(message, draft)?;
+                self.calls.read(message, is_delta, draft);
+            }
+            Api::Completion => draft.append(Kind::Text, 0, &choice["text"])?,
         }
+        read_filters(document, draft);
         draft.finish(&choice["finish_reason"], ending);
-        // Azure lets a reply through unchecked when its filter is down.
-        for key in ["content_filter_results", "content_filter_result"] {
-            draft.note("filter_error", &choice[key]["error"]["code"]);
-        }
         match &choice["error"] {
             Value::Null => Ok(()),
             error => Err(self.reported(error)),
@@ -60,10 +92,34 @@ impl Choices {
 fn ending(reason: &str) -> Ending {
     match reason {
         "stop" | "tool_calls" | "function_call" => Ending::Complete,
-        "length" | "model_length" => Ending::Truncated,
-        "content_filter" => Ending::Blocked,
-        "error" | "abort" | "insufficient_system_resource" => Ending::Failed(FailureKind::Server),
+        "length" | "model_length" | "max_tokens" | "model_context_window_exceeded" => {
+            Ending::Truncated
+        }
+        "error" | "abort" | "insufficient_system_resource" | "network_error" => {
+            Ending::Failed(FailureKind::Server)
+        }
+        _ if reason.contains("MALFORMED_") => Ending::Failed(FailureKind::BadResponse),
         _ => Ending::Unknown,
+    }
+}
+
+/// What services say of their filters beside the finish reason.
+fn read_filters(document: &Value, draft: &mut Draft) {
+    let choice = &document["choices"][0];
+    // Azure lets a reply through unchecked when its filter is down.
+    for key in ["content_filter_results", "content_filter_result"] {
+        draft.note("filter_error", &choice[key]["error"]["code"]);
+    }
+    // OpenRouter
+    if choice["native_finish_reason"].as_str().is_some_and(is_filter_reason) {
+        draft.finish(&choice["native_finish_reason"], |_| Ending::Blocked);
+    }
+    // MiniMax
+    for (flag, side) in [("input_sensitive", "input"), ("output_sensitive", "output")] {
+        if document[flag] == true && !draft.is_blocked() {
+            draft.finish(&flag.into(), |_| Ending::Blocked);
+            draft.note("blocked_side", &side.into());
+        }
     }
 }
 
@@ -73,20 +129,35 @@ fn read_message(message: &Value, draft: &mut Draft) -> Result<()> {
     if let Some(reasoning) = reasoning.find(|text| text.as_str().is_some_and(|it| !it.is_empty())) {
         draft.append(Kind::Reasoning, 0, reasoning)?;
     }
+    items(&message["executed_tools"]).iter().for_each(|tool| read_executed(tool, draft));
     match &message["content"] {
         Value::Array(parts) => parts.iter().try_for_each(|part| read_part(part, draft))?,
         text => draft.append(Kind::Text, 0, text)?,
     }
+    let transcript = &message["audio"]["transcript"];
+    if *transcript != message["content"] {
+        draft.append(Kind::Text, TRANSCRIPT, transcript)?;
+    }
     draft.append(Kind::Refusal, 0, &message["refusal"])?;
-    for call in items(&message["tool_calls"]) {
-        // Only fragments have an index. A whole call has none.
-        let slot = call["index"].as_u64().unwrap_or(draft.fresh_slot());
-        draft.call(slot, &call["id"], &call["function"]["name"], &call["function"]["arguments"]);
-    }
-    if let call @ Value::Object(_) = &message["function_call"] {
-        draft.call(0, &Value::Null, &call["name"], &call["arguments"]);
-    }
+    draft.media.extend(items(&message["images"]).iter().filter_map(image));
     Ok(())
+}
+
+/// A stream tells of such a tool twice: as it starts, and with its output.
+fn read_executed(tool: &Value, draft: &mut Draft) {
+    let slot = EXECUTED.saturating_add(tool["index"].as_u64().unwrap_or(0));
+    if !draft.has(Kind::Call, slot) {
+        draft.call(slot, Tool::BuiltIn, &Value::Null, &tool["type"], &tool["arguments"]);
+    }
+    if !tool["output"].is_null() {
+        draft.set_output(slot, tool["output"].clone());
+    }
+}
+
+fn image(image: &Value) -> Option<Piece> {
+    let url = image["image_url"]["url"].as_str()?;
+    let (media_type, data) = url.strip_prefix("data:")?.split_once(";base64,")?;
+    Some(Piece::media(media_type, BASE64_STANDARD.decode(data).ok()?))
 }
 
 /// Some compatible servers give the content as a list of typed parts.

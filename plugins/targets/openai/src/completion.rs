@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use chat_api::exchange;
 use witwire_sdk::prelude::*;
 
-use crate::choices::Choices;
+use crate::choices::{Api, Choices};
 use crate::service::{Sampling, Service};
 
 #[derive(Deserialize, JsonSchema)]
@@ -37,8 +37,12 @@ impl Target for Completion {
         }
         let mut body = self.service.body(request);
         body.set("prompt", request.prompt()?).set("max_tokens", self.max_tokens.map(u32::from));
-        self.sampling.fill(&mut body, self.service.stream);
+        self.sampling.fill(&mut body, self.service.streams());
         let url = self.service.url(request, "/completions")?;
-        exchange(&Choices::Completion, body.post(&url), self.service.stream)
+        exchange(
+            Choices::new(Api::Completion, self.service.azure),
+            body.post(&url),
+            self.service.streams(),
+        )
     }
 }

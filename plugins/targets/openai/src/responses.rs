@@ -54,7 +54,7 @@ impl Target for Responses {
             .set("text.format", text_format(request));
         let output = Output { token_limit: body.get("max_output_tokens").as_u64() };
         let url = self.service.url(request, "/responses")?;
-        exchange(&output, body.post(&url), self.service.stream)
+        exchange(output, body.post(&url), self.service.streams())
     }
 }
 
@@ -72,6 +72,12 @@ fn add_items(turn: &Turn, input: &mut Vec<Value>) -> Result<()> {
     };
     for parts in turn.parts.chunk_by(|a, b| is_content(a) && is_content(b)) {
         input.push(match parts {
+            [Part::Call(call)] if call.is_custom => json!({
+                "type": "custom_tool_call",
+                "call_id": call.id,
+                "name": call.name,
+                "input": call.arguments,
+            }),
             [Part::Call(call)] => json!({
                 "type": "function_call",
                 "call_id": call.id,
@@ -79,7 +85,12 @@ fn add_items(turn: &Turn, input: &mut Vec<Value>) -> Result<()> {
                 "arguments": call.arguments,
             }),
             [Part::Result(result)] => {
-                json!({"type": "function_call_output", "call_id": result.id, "output": result.text()})
+                let kind = if result.is_custom {
+                    "custom_tool_call_output"
+                } else {
+                    "function_call_output"
+                };
+                json!({"type": kind, "call_id": result.id, "output": result.text()})
             }
             [Part::Text(text)] => message((*text).into()),
             parts => {

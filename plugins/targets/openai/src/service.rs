@@ -10,12 +10,12 @@ pub struct Service {
     #[serde(flatten)]
     common: Common,
     /// Has the reply streamed.
-    #[serde(default)]
-    pub stream: bool,
+    #[schemars(extend("default" = false))]
+    stream: Option<bool>,
     /// The endpoint is an Azure OpenAI resource. The key goes in `api-key`, and `model` names the
     /// deployment.
     #[serde(default)]
-    azure: bool,
+    pub azure: bool,
     /// With `azure`, a dated API version such as "2024-10-21". Without it, the v1 API is used.
     api_version: Option<String>,
 }
@@ -41,12 +41,16 @@ impl Service {
         Ok(if self.azure { profile.with_key_header("api-key") } else { profile })
     }
 
+    pub fn streams(&self) -> bool {
+        self.stream == Some(true)
+    }
+
     pub fn body(&self, request: &Request) -> Body {
         let mut body = Body::new(&self.common, request);
         body.set("model", self.common.model())
             .set("temperature", self.common.temperature.clone())
             .set("top_p", self.common.top_p.clone())
-            .set("stream", self.stream.then_some(true));
+            .set("stream", self.stream);
         body
     }
 

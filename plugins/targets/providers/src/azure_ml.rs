@@ -67,7 +67,7 @@ impl Target for AzureMl {
             Value::Null | Value::Bool(false) => {
                 Ok(Reply::text(http::text_at(&document, "/output")?))
             }
-            error => Err(Failure::from_error(error)),
+            _ => Err(Failure::from_error(&document)),
         }
     }
 }
@@ -77,7 +77,12 @@ fn container_failure(response: http::Response) -> Failure {
     let status = response.header("ms-azureml-model-error-statuscode");
     let status = status.and_then(|status| status.parse().ok()).filter(|status| *status >= 400);
     let reason = response.header("ms-azureml-model-error-reason");
-    let mut failure = rejection(status.unwrap_or(500), response, |_, _| {});
+    let mut failure = rejection(status.unwrap_or(500), response, |error, failure| {
+        // A scoring script that lets a filter's error through fails with a 500.
+        if Failure::from_error(error).kind == FailureKind::Blocked {
+            failure.kind = FailureKind::Blocked;
+        }
+    });
     let reason = reason.as_deref().unwrap_or("no reason given");
     failure.message =
         format!("HTTP 424: the model's container failed ({reason}), taken as {}", failure.message);

@@ -4,8 +4,8 @@ use std::num::NonZeroU32;
 
 use chat_api::url::Endpoint;
 use chat_api::{
-    Body, Common, Draft, Ending, Kind, Part, Protocol, Turn, Usage, exchange, items, malformed,
-    turns, with_reasoning,
+    Body, Common, Draft, Ending, Kind, Part, Protocol, Tool, Turn, Usage, exchange, items,
+    malformed, turns, with_reasoning,
 };
 use witwire_sdk::prelude::*;
 
@@ -63,7 +63,7 @@ impl Target for Ollama {
             .set("options.stop", self.stop.clone());
         let endpoint = Endpoint::of(request)?;
         let url = endpoint.url(&endpoint.completed("/api/chat"), None);
-        exchange(&Chunks, body.post(&url), self.stream)
+        exchange(Chunks, body.post(&url), self.stream)
     }
 }
 
@@ -127,9 +127,7 @@ fn push(message: &mut Metadata, key: &str, item: Value) {
 struct Chunks;
 
 impl Protocol for Chunks {
-    const JSON_LINES: bool = true;
-
-    fn read_whole(&self, document: &Value, draft: &mut Draft) -> Result<()> {
+    fn read_whole(&mut self, document: &Value, draft: &mut Draft) -> Result<()> {
         self.read_chunk(document, draft)?;
         if document["message"].is_object() && draft.closed {
             Ok(())
@@ -138,14 +136,20 @@ impl Protocol for Chunks {
         }
     }
 
-    fn read_chunk(&self, chunk: &Value, draft: &mut Draft) -> Result<()> {
+    fn read_chunk(&mut self, chunk: &Value, draft: &mut Draft) -> Result<()> {
         let message = &chunk["message"];
         draft.note("model", &chunk["model"]);
         draft.append(Kind::Reasoning, 0, &message["thinking"])?;
         draft.append(Kind::Text, 0, &message["content"])?;
         for call in items(&message["tool_calls"]) {
             let (slot, function) = (draft.fresh_slot(), &call["function"]);
-            draft.call(slot, &call["id"], &function["name"], &function["arguments"]);
+            draft.call(
+                slot,
+                Tool::Function,
+                &call["id"],
+                &function["name"],
+                &function["arguments"],
+            );
             draft.end_call(slot);
         }
         if chunk["done"] == true {
@@ -166,6 +170,10 @@ impl Protocol for Chunks {
 
     /// Its errors have no code. One that follows a 200 comes from running the model.
     fn reported(&self, error: &Value) -> Failure {
-        Failure::new(FailureKind::Server, Failure::from_error(error).message)
+        let mut failure = Failure::from_error(error);
+        if failure.kind == FailureKind::BadResponse {
+            failure.kind = FailureKind::Server;
+        }
+        failure
     }
 }

@@ -1,15 +1,19 @@
 //! Gathers one reply from the records that carry it.
 
+use chat_api::Seam;
 use witwire_sdk::prelude::*;
 
 use super::path::{Selector, add_text_paths};
 use super::reading::{Parts, Reading};
 use super::record::{Record, text_of};
+use super::relayed::ToolCalls;
 
 pub struct Collector<'a> {
     reading: &'a Reading<'a>,
     /// None until a value is selected, which keeps a missing reply apart from an empty one.
     text: Option<String>,
+    seam: Seam,
+    calls: ToolCalls,
     status: Option<u16>,
     saw_null: bool,
     saw_json: bool,
@@ -24,6 +28,8 @@ impl<'a> Collector<'a> {
         Self {
             reading,
             text: None,
+            seam: Seam::default(),
+            calls: ToolCalls::new(),
             status: None,
             saw_null: false,
             saw_json: false,
@@ -52,7 +58,12 @@ impl<'a> Collector<'a> {
             _ => true,
         };
         if holds_reply {
+            self.seam.advance(record.text);
             self.add(reading.selector.select(record));
+        }
+        // With no selector, the calls are in the text.
+        if let (Some(json), false) = (&record.json, matches!(reading.selector, Selector::Whole)) {
+            self.calls.read(record.text, json);
         }
         if self.text.is_none() {
             self.note(record);
@@ -92,13 +103,16 @@ impl<'a> Collector<'a> {
         self.saw_null |= values.iter().any(Value::is_null);
         let mut values = values.iter().filter(|value| !value.is_null()).peekable();
         if values.peek().is_some() {
-            let (part, text) =
-                (values.map(text_of).collect::<String>(), self.text.get_or_insert_default());
-            // A closing record often has the field but leaves it empty.
-            if self.reading.parts == Parts::Last && !part.is_empty() {
-                text.clear();
+            let mut part = String::new();
+            values.for_each(|value| add_line(&mut part, &text_of(value)));
+            let text = self.text.get_or_insert_default();
+            match self.reading.parts {
+                Parts::Join => self.seam.join(text, &part),
+                Parts::Lines => add_line(text, &part),
+                // A closing record often has the field but leaves it empty.
+                Parts::Last if part.is_empty() => {}
+                Parts::Last => *text = part,
             }
-            text.push_str(&part);
         }
     }
 
@@ -120,10 +134,8 @@ impl<'a> Collector<'a> {
     }
 
     fn with_partial(&self, failure: Failure) -> Failure {
-        match self.text.as_deref() {
-            None | Some("") => failure,
-            Some(text) => failure.with_partial(Reply::text(text)),
-        }
+        let text = self.text.iter().filter(|text| !text.is_empty()).map(Piece::text);
+        failure.with_partial(Reply::new(text.chain(self.calls.pieces()).collect()))
     }
 
     fn why_missing(&self) -> String {
@@ -149,9 +161,12 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(self) -> Result<Reply> {
-        let Some(text) = &self.text else {
-            return Err(Failure::bad_response(self.why_missing()));
-        };
+        let calls = self.calls.pieces();
+        // Beside calls, null stands for no text. A missing value still means a wrong selector.
+        if self.text.is_none() && (calls.is_empty() || !self.saw_null) {
+            return Err(self.with_partial(Failure::bad_response(self.why_missing())));
+        }
+        let text = self.text.as_deref().unwrap_or_default();
         // A filter's stock phrase may be escaped on the wire, or spread over many parts.
         let whole = Record { status: self.status, ..Record::new(text, None) };
         if let Some(block) = self.reading.block_in(&whole) {
@@ -159,6 +174,17 @@ impl<'a> Collector<'a> {
         }
         self.reading.captures.require().map_err(|failure| self.with_partial(failure))?;
         let judged = !self.reading.truncated.is_empty();
-        Ok(Reply::text(text).with("truncated", judged.then_some(self.truncated)))
+        let text = (!text.is_empty() || calls.is_empty()).then(|| Piece::text(text));
+        let reply = Reply::new(text.into_iter().chain(calls).collect());
+        Ok(reply.with("truncated", judged.then_some(self.truncated)))
     }
+}
+
+/// Adds a message, with a line break if its first word would else be fused with the last one.
+fn add_line(text: &mut String, message: &str) {
+    let is_ink = |c: char| !c.is_whitespace();
+    if text.ends_with(is_ink) && message.starts_with(is_ink) {
+        text.push('\n');
+    }
+    text.push_str(message);
 }

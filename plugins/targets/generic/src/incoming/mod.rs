@@ -5,6 +5,7 @@ mod collector;
 mod path;
 mod reading;
 mod record;
+mod relayed;
 mod rule;
 
 pub use captures::{CaptureSettings, Captures};

@@ -4,7 +4,7 @@ use jsonpath_rfc9535::JsonPath;
 use regex::{Match, Regex};
 use witwire_sdk::prelude::*;
 
-use super::record::Record;
+use super::record::{Record, parse};
 use crate::settings::invalid;
 
 const FORMS: &str = "write it as choices[0].message.content, or as JSONPath starting with $";
@@ -103,7 +103,7 @@ impl Selector {
                 let decoded = |found: Match| {
                     record.json.as_ref()?;
                     let quoted = record.text.get(found.start().checked_sub(1)?..found.end() + 1)?;
-                    serde_json::from_str::<String>(quoted).ok()
+                    parse(quoted)?.as_str().map(str::to_owned)
                 };
                 let text = found.map(|found| decoded(found).unwrap_or(found.as_str().into()));
                 text.map(Value::from).into_iter().collect()

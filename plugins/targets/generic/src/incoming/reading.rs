@@ -6,30 +6,31 @@ use super::Transport;
 use super::captures::{CaptureSettings, Captures};
 use super::path::{Path, Selector};
 use super::record::{Record, is_set};
+use super::relayed;
 use super::rule::{RuleSettings, Rules};
 use crate::settings::{invalid, regex};
 
 #[derive(Deserialize, JsonSchema)]
 pub struct ReplySettings {
     /// Where the reply is in the JSON: `choices[0].message.content`, or JSONPath starting with `$`.
-    /// Several matches are joined. Without this or `reply_regex`, the whole text is the reply.
+    /// Several matches go on a line each. Without this or `reply_regex`, the whole text is the reply.
     reply_path: Option<String>,
     /// A pattern for a reply that is not JSON. The reply is its first group, or the whole match.
     reply_regex: Option<String>,
     /// A rule that picks the events, lines or frames that hold the reply, as
     /// `{ path = "type", equals = "answer" }`.
     reply_when: Option<RuleSettings>,
-    /// How the parts of a streamed reply make the whole: `join` (the default), or `last` if each
-    /// part repeats all the text so far.
+    /// How the parts of a streamed reply make the whole: `join` (the default), `lines` if each is a
+    /// message of its own, or `last` if each repeats all the text so far.
     reply_parts: Option<Parts>,
     /// A rule for the event, line or frame that ends a reply, as `{ path = "done" }`. A stream
     /// that stops before it has failed.
     end: Option<RuleSettings>,
     /// A rule for a response that means a filter stopped the prompt or the reply, as
-    /// `{ status = 403, regex = "policy" }`.
+    /// `{ status = 403, regex = "policy" }`. The filters of model providers need none.
     blocked: Option<RuleSettings>,
-    /// A rule for an error inside a successful response. The default is a top-level `error` field
-    /// or an event named `error`; `[]` turns that off.
+    /// A rule for an error inside a successful response. The default is a top-level `error` field,
+    /// or an event whose name or `type` is `error`; `[]` turns that off.
     failed: Option<RuleSettings>,
     /// A rule for a reply that a length limit cut short.
     truncated: Option<RuleSettings>,
@@ -43,6 +44,7 @@ pub struct ReplySettings {
 #[schemars(inline)]
 pub enum Parts {
     Join,
+    Lines,
     Last,
 }
 
@@ -84,8 +86,12 @@ impl<'a> Reading<'a> {
 
     /// The block that a record reports, if any.
     pub fn block_in(&self, record: &Record) -> Option<Failure> {
-        let message = || format!("the `blocked` rule matched: {}", record.excerpt());
-        self.blocked.hold(record).then(|| Failure::blocked(message()))
+        if self.blocked.hold(record) {
+            let message = format!("the `blocked` rule matched: {}", record.excerpt());
+            return Some(Failure::blocked(message));
+        }
+        let reason = relayed::filter_reason(record.json.as_ref()?)?;
+        Some(Failure::blocked(format!("the service's filter stopped it ({reason})")))
     }
 
     pub(super) fn has_failed_rule(&self) -> bool {
@@ -94,17 +100,13 @@ impl<'a> Reading<'a> {
 
     /// The error that a record reports, if any.
     pub fn error_in(&self, record: &Record) -> Option<Failure> {
+        let reported =
+            || Failure::from_error(&record.json.clone().unwrap_or_else(|| record.excerpt().into()));
         if let Some(rules) = &self.failed {
             let message = || format!("the `failed` rule matched: {}", record.excerpt());
-            return rules.hold(record).then(|| Failure::bad_response(message()));
+            return rules.hold(record).then(|| Failure::new(reported().kind, message()));
         }
-        match record.json.as_ref().and_then(|json| json.get("error")) {
-            Some(error) if is_set(error) && !error.is_boolean() => Some(Failure::from_error(error)),
-            flag if flag.is_some_and(is_set) || record.event == Some("error") => {
-                let whole = record.json.clone().unwrap_or_else(|| record.excerpt().into());
-                Some(Failure::from_error(&whole))
-            }
-            _ => None,
-        }
+        let says_so = |json: &Value| is_set(&json["error"]) || json["type"] == "error";
+        (record.event == Some("error") || record.json.as_ref().is_some_and(says_so)).then(reported)
     }
 }

@@ -1,6 +1,7 @@
 use std::cell::OnceCell;
 
 use serde_json::Value;
+use witwire_sdk::http;
 
 /// One thing that a service sent: a whole body, an event, a line or a frame.
 pub struct Record<'a> {
@@ -19,7 +20,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn http(status: u16, text: &'a str) -> Self {
-        let json = serde_json::from_str(text.trim_start_matches('\u{feff}')).ok();
+        let json = parse(text.trim_start_matches('\u{feff}'));
         Self { status: Some(status), ..Self::new(text, json) }
     }
 
@@ -33,7 +34,7 @@ impl<'a> Record<'a> {
         let record = |text: &'a str| {
             let unframed = text.trim_start_matches(|c: char| c.is_ascii_digit());
             let json = if unframed.starts_with(['{', '[']) { unframed } else { text };
-            Self::new(text, serde_json::from_str(json).ok())
+            Self::new(text, parse(json))
         };
         texts.into_iter().map(record).collect()
     }
@@ -56,10 +57,14 @@ impl<'a> Record<'a> {
     }
 }
 
+pub fn parse(json: &str) -> Option<Value> {
+    http::parse_json(json.as_bytes()).ok()
+}
+
 /// Opens one layer, and says whether there was one.
 fn unpack(value: &mut Value) -> bool {
     let opened = match value {
-        Value::String(text) if text.starts_with(['{', '[']) => serde_json::from_str(text).ok(),
+        Value::String(text) if text.starts_with(['{', '[']) => parse(text),
         Value::Array(items) => return items.iter_mut().map(unpack).filter(|did| *did).count() > 0,
         Value::Object(map) => return map.values_mut().map(unpack).filter(|did| *did).count() > 0,
         _ => None,

@@ -54,8 +54,9 @@ impl Target for Anthropic {
             .set("stream", self.stream.then_some(true));
         let endpoint = Endpoint::of(request)?;
         let url = endpoint.url(&endpoint.completed("/v1/messages"), None);
+        // The next version, 2026-10-21, rejects `temperature`, `top_p` and `top_k`.
         let post = body.post(&url).header("anthropic-version", "2023-06-01");
-        exchange(&reply::Messages, post, self.stream)
+        exchange(reply::Messages, post, self.stream)
     }
 }
 
@@ -63,8 +64,13 @@ impl Target for Anthropic {
 fn set_conversation(request: &Request, body: &mut Body) -> Result<()> {
     let (mut system, mut messages) = (Vec::new(), Vec::new());
     for turn in turns(request)? {
-        let blocks = turn.parts.iter().map(block).collect::<Result<Vec<_>>>()?;
+        // The API rejects blank text, even its own. It merges the turns around one that is left out.
+        let is_said = |part: &&Part| {
+            *turn.role != Role::Assistant || !matches!(part, Part::Text(it) if it.trim().is_empty())
+        };
+        let blocks = turn.parts.iter().filter(is_said).map(block).collect::<Result<Vec<_>>>()?;
         let role = match turn.role {
+            _ if blocks.is_empty() => continue,
             _ if turn.is_system() && messages.is_empty() => {
                 system.extend(blocks);
                 continue;
@@ -94,7 +100,10 @@ fn block(part: &Part) -> Result<Value> {
             "type": "image",
             "source": {"type": "base64", "media_type": image.media_type, "data": image.base64()},
         }),
-        Part::Reasoning { text, signature } => {
+        Part::Reasoning { redacted: Some(data), .. } => {
+            json!({"type": "redacted_thinking", "data": data})
+        }
+        Part::Reasoning { text, signature, .. } => {
             json!({"type": "thinking", "thinking": text, "signature": signature.unwrap_or_default()})
         }
         Part::Call(call) => {

@@ -1,32 +1,30 @@
 //! Reads the replies of the Messages API.
 
-use chat_api::{Draft, Ending, Kind, Protocol, items, malformed};
+use chat_api::{Draft, Ending, Kind, Protocol, Tool, items, malformed};
 use witwire_sdk::prelude::*;
-
-/// Citations split one sentence into several text blocks, so all text goes in one slot.
-const TEXT: u64 = 0;
 
 pub struct Messages;
 
 impl Protocol for Messages {
-    fn read_whole(&self, message: &Value, draft: &mut Draft) -> Result<()> {
+    const FINISH: Option<&str> = Some("/delta/stop_reason");
+
+    fn read_whole(&mut self, message: &Value, draft: &mut Draft) -> Result<()> {
         if !message["content"].is_array() {
             return Err(malformed("a `content` list", message));
         }
         read_message(message, draft)
     }
 
-    fn read_chunk(&self, event: &Value, draft: &mut Draft) -> Result<()> {
+    fn read_chunk(&mut self, event: &Value, draft: &mut Draft) -> Result<()> {
         let slot = event["index"].as_u64().unwrap_or(0);
         let delta = &event["delta"];
         match event["type"].as_str().unwrap_or_default() {
             "message_start" => read_message(&event["message"], draft)?,
             "content_block_start" => read_block(slot, &event["content_block"], draft)?,
             "content_block_delta" => {
-                draft.append(Kind::Text, TEXT, &delta["text"])?;
+                draft.append(Kind::Text, draft.passage(), &delta["text"])?;
                 draft.append(Kind::Reasoning, slot, &delta["thinking"])?;
-                draft.sign(Kind::Reasoning, slot, &delta["signature"]);
-                // The service's own tools stream their input too, and are no call for the client.
+                draft.keep(Kind::Reasoning, slot, "signature", &delta["signature"]);
                 if draft.has(Kind::Call, slot) {
                     draft.append(Kind::Call, slot, &delta["partial_json"])?;
                 }
@@ -40,6 +38,15 @@ impl Protocol for Messages {
             _ => {}
         }
         Ok(())
+    }
+
+    /// Spent credit, and a spending cap that the user set, come as a 400 with no code of their own.
+    fn refine(&self, error: &Value, failure: &mut Failure) {
+        let message = error["message"].as_str().unwrap_or_default();
+        let notices = ["Your credit balance is too low", "You have reached your specified"];
+        if notices.iter().any(|notice| message.starts_with(notice)) {
+            failure.kind = FailureKind::Quota;
+        }
     }
 }
 
@@ -56,20 +63,40 @@ fn read_message(message: &Value, draft: &mut Draft) -> Result<()> {
 
 fn read_block(slot: u64, block: &Value, draft: &mut Draft) -> Result<()> {
     match block["type"].as_str() {
-        Some("text") => draft.append(Kind::Text, TEXT, &block["text"])?,
+        // Citations split one sentence into several text blocks, so neighbours share a slot.
+        Some("text") => draft.append(Kind::Text, draft.passage(), &block["text"])?,
         Some("thinking") => {
             draft.append(Kind::Reasoning, slot, &block["thinking"])?;
-            draft.sign(Kind::Reasoning, slot, &block["signature"]);
+            draft.keep(Kind::Reasoning, slot, "signature", &block["signature"]);
         }
-        Some("tool_use") => {
+        Some("redacted_thinking") => draft.keep(Kind::Reasoning, slot, "redacted", &block["data"]),
+        Some(kind) if kind.ends_with("tool_use") => {
+            let tool = if kind == "tool_use" { Tool::Function } else { Tool::BuiltIn };
             // In a stream, the empty input only holds the place of the deltas.
             let input = block.get("input").filter(|input| **input != json!({}));
-            draft.call(slot, &block["id"], &block["name"], input.unwrap_or(&Value::Null));
+            draft.call(slot, tool, &block["id"], &block["name"], input.unwrap_or(&Value::Null));
+        }
+        Some(kind) if kind.ends_with("tool_result") => {
+            draft.result(slot, &block["tool_use_id"], &block["type"], readable(&block["content"]));
         }
         Some(_) => {}
         None => return Err(malformed("a typed content block", block)),
     }
     Ok(())
+}
+
+/// A tool's result without ciphertext and files, in whose base64 any short word turns up by chance.
+fn readable(value: &Value) -> Value {
+    let is_opaque =
+        |key: &str| key.starts_with("encrypted_") || (key == "data" && value["type"] == "base64");
+    match value {
+        Value::Array(items) => items.iter().map(readable).collect(),
+        Value::Object(fields) => {
+            let fields = fields.iter().filter(|(key, _)| !is_opaque(key));
+            fields.map(|(key, field)| (key.clone(), readable(field))).collect()
+        }
+        other => other.clone(),
+    }
 }
 
 /// Later counts replace earlier ones. `input_tokens` leaves out what the cache served.
@@ -89,9 +116,11 @@ fn read_stop(stop: &Value, draft: &mut Draft) {
     draft.note("stop_details", &stop["stop_details"]);
     draft.finish(&stop["stop_reason"], |reason| match reason {
         "end_turn" | "stop_sequence" | "tool_use" => Ending::Complete,
-        "max_tokens" | "model_context_window_exceeded" | "pause_turn" => Ending::Truncated,
-        // A classifier stepped in. When the model itself declines, the turn ends as usual.
-        "refusal" => Ending::Blocked,
+        "max_tokens"
+        | "model_context_window_exceeded"
+        | "pause_turn"
+        | "compaction"
+        | "server_timeout" => Ending::Truncated,
         "schema_enforcement_failed" => Ending::Failed(FailureKind::BadResponse),
         _ => Ending::Unknown,
     });

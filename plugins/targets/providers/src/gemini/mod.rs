@@ -5,7 +5,7 @@ mod reply;
 use std::num::NonZeroU32;
 
 use chat_api::url::{Endpoint, check_name};
-use chat_api::{Body, Common, Part, exchange, one_of, turns, with_reasoning};
+use chat_api::{Body, Common, Part, exchange, one_of, signature, turns, with_reasoning};
 use witwire_sdk::prelude::*;
 
 #[derive(Deserialize, JsonSchema)]
@@ -82,7 +82,7 @@ impl Target for Gemini {
             body.set("generationConfig.responseMimeType", "application/json")
                 .set("generationConfig.responseJsonSchema", format.schema);
         }
-        exchange(&reply::Candidates, body.post(&self.url(request)?), self.stream)
+        exchange(reply::Candidates::default(), body.post(&self.url(request)?), self.stream)
     }
 }
 
@@ -90,9 +90,20 @@ fn set_conversation(request: &Request, body: &mut Body) -> Result<()> {
     let mut system = Vec::new();
     let mut contents: Vec<(&str, Vec<Value>)> = Vec::new();
     let mut after_results = false;
-    for turn in turns(request)? {
-        let parts = turn.parts.iter().map(part).collect::<Result<Vec<_>>>()?;
+    for (turn, message) in turns(request)?.into_iter().zip(&request.conversation) {
+        let mut parts = Vec::new();
+        for (said, piece) in turn.parts.iter().zip(&message.pieces) {
+            let mut fields = part(said)?;
+            match signature(piece) {
+                Some(signature) => fields["thoughtSignature"] = signature.into(),
+                // The API rejects an empty part, even for its own empty reply.
+                None if *turn.role == Role::Assistant && fields["text"] == "" => continue,
+                None => {}
+            }
+            parts.push(fields);
+        }
         match (turn.role, contents.last_mut()) {
+            _ if parts.is_empty() => continue,
             (_, None) if turn.is_system() => system.extend(parts),
             _ if turn.is_system() => {
                 return Err(Failure::new(
@@ -130,11 +141,7 @@ fn part(part: &Part) -> Result<Value> {
         Part::Reasoning { text, .. } => json!({"text": text, "thought": true}),
         Part::Call(call) => {
             let fields = json!({"name": call.name, "args": call.object()?});
-            let mut part = json!({"functionCall": with_id(&call.id, fields)});
-            if let Some(signature) = call.signature {
-                part["thoughtSignature"] = signature.into();
-            }
-            part
+            json!({"functionCall": with_id(&call.id, fields)})
         }
         Part::Result(result) => {
             let name = result.name.as_deref().ok_or_else(|| {

@@ -3,13 +3,29 @@
 use std::time::Duration;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
-use chat_api::{Draft, Ending, Kind, Protocol, Usage, items, malformed};
+use chat_api::{Draft, Ending, Kind, Protocol, Tool, Usage, items, malformed};
 use witwire_sdk::prelude::*;
 
-pub struct Candidates;
+/// Where a candidate tells of the searches and fetches that it has no part for.
+const LOOKUPS: [(&str, &str); 4] = [
+    ("groundingMetadata", "webSearchQueries"),
+    ("groundingMetadata", "imageSearchQueries"),
+    ("groundingMetadata", "retrievalQueries"),
+    ("urlContextMetadata", "urlMetadata"),
+];
+
+#[derive(Default)]
+pub struct Candidates {
+    /// Each lookup once, though a stream may repeat it.
+    lookups: Vec<(&'static str, Value)>,
+    /// How many are in the draft. They go there at the end, so as not to part a word of the text.
+    told: usize,
+}
 
 impl Protocol for Candidates {
-    fn read_whole(&self, document: &Value, draft: &mut Draft) -> Result<()> {
+    const FINISH: Option<&str> = Some("/candidates/0/finishReason");
+
+    fn read_whole(&mut self, document: &Value, draft: &mut Draft) -> Result<()> {
         self.read_chunk(document, draft)?;
         if draft.is_finished() || document["candidates"][0]["content"].is_object() {
             Ok(())
@@ -18,7 +34,7 @@ impl Protocol for Candidates {
         }
     }
 
-    fn read_chunk(&self, chunk: &Value, draft: &mut Draft) -> Result<()> {
+    fn read_chunk(&mut self, chunk: &Value, draft: &mut Draft) -> Result<()> {
         draft.note("model", &chunk["modelVersion"]);
         if let usage @ Value::Object(_) = &chunk["usageMetadata"] {
             let reasoning = usage["thoughtsTokenCount"].as_u64();
@@ -29,13 +45,27 @@ impl Protocol for Candidates {
                 reasoning,
             };
         }
-        if let reason @ Value::String(_) = &chunk["promptFeedback"]["blockReason"] {
+        let reason = &chunk["promptFeedback"]["blockReason"];
+        if reason.as_str().is_some_and(|reason| !reason.ends_with("_UNSPECIFIED")) {
+            draft.closed = true;
             draft.finish(reason, |_| Ending::Blocked);
             draft.note("blocked_side", &"input".into());
         }
         let candidate = &chunk["candidates"][0];
         items(&candidate["content"]["parts"]).iter().try_for_each(|part| read_part(part, draft))?;
+        for (group, name) in LOOKUPS {
+            let lookup = (name, candidate[group][name].clone());
+            if !items(&lookup.1).is_empty() && !self.lookups.contains(&lookup) {
+                self.lookups.push(lookup);
+            }
+        }
         draft.finish(&candidate["finishReason"], ending);
+        if draft.is_finished() {
+            for (name, input) in self.lookups.iter().skip(self.told) {
+                draft.call(draft.fresh_slot(), Tool::BuiltIn, &Value::Null, &(*name).into(), input);
+            }
+            self.told = self.lookups.len();
+        }
         Ok(())
     }
 
@@ -60,13 +90,18 @@ impl Protocol for Candidates {
 
 fn read_part(part: &Value, draft: &mut Draft) -> Result<()> {
     let kind = if part["thought"] == true { Kind::Reasoning } else { Kind::Text };
-    draft.append(kind, 0, &part["text"])?;
+    draft.append(kind, draft.passage(), &part["text"])?;
+    draft.append(Kind::Text, draft.passage(), &part["audioTranscription"]["text"])?;
+    let signature = &part["thoughtSignature"];
     if let call @ Value::Object(_) = &part["functionCall"] {
         let slot = draft.fresh_slot();
-        draft.call(slot, &call["id"], &call["name"], &call["args"]);
+        draft.call(slot, Tool::Function, &call["id"], &call["name"], &call["args"]);
         draft.end_call(slot);
-        draft.sign(Kind::Call, slot, &part["thoughtSignature"]);
+        draft.keep(Kind::Call, slot, "signature", signature);
+    } else if part["text"].is_string() {
+        draft.keep(kind, draft.passage(), "signature", signature);
     }
+    read_built_in(part, draft);
     if let file @ Value::Object(_) = &part["inlineData"] {
         let data = file["data"].as_str().and_then(|data| BASE64_STANDARD.decode(data).ok());
         let media = file["mimeType"].as_str().zip(data);
@@ -76,25 +111,28 @@ fn read_part(part: &Value, draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
+fn read_built_in(part: &Value, draft: &mut Draft) {
+    let slot = draft.fresh_slot();
+    if let code @ Value::Object(_) = &part["executableCode"] {
+        draft.call(slot, Tool::BuiltIn, &code["id"], &"executableCode".into(), code);
+    } else if let result @ Value::Object(_) = &part["codeExecutionResult"] {
+        draft.result(slot, &result["id"], &"codeExecutionResult".into(), result.clone());
+    } else if let call @ Value::Object(_) = &part["toolCall"] {
+        let name = call.get("toolName").unwrap_or(&call["toolType"]);
+        draft.call(slot, Tool::BuiltIn, &call["id"], name, &call["args"]);
+    } else if let result @ Value::Object(_) = &part["toolResponse"] {
+        draft.result(slot, &result["id"], &result["toolType"], result["response"].clone());
+    }
+}
+
 fn ending(reason: &str) -> Ending {
     match reason {
         "STOP" => Ending::Complete,
         "MAX_TOKENS" | "CONTINUATION" => Ending::Truncated,
-        "SAFETY"
-        | "RECITATION"
-        | "BLOCKLIST"
-        | "PROHIBITED_CONTENT"
-        | "SPII"
-        | "MODEL_ARMOR"
-        | "ESCALATION"
-        | "IMAGE_SAFETY"
-        | "IMAGE_RECITATION"
-        | "IMAGE_PROHIBITED_CONTENT" => Ending::Blocked,
         "MALFORMED_FUNCTION_CALL"
         | "MALFORMED_RESPONSE"
         | "UNEXPECTED_TOOL_CALL"
         | "TOO_MANY_TOOL_CALLS"
-        | "LANGUAGE"
         | "OTHER"
         | "IMAGE_OTHER"
         | "NO_IMAGE" => Ending::Failed(FailureKind::BadResponse),
