@@ -85,21 +85,26 @@ fn build_names_what_is_missing() {
 #[test]
 fn the_sdks_give_each_error_code_the_same_kind() {
     let source = |path| fs::read_to_string(repository(path)).unwrap();
-    let (rust, python, js) = (
-        source("sdk/rust/src/failure.rs"),
-        source("sdk/python/witwire_sdk/failure.py"),
-        source("sdk/js/src/failure.js"),
-    );
-    let arms = rust.split("match code {").nth(1).unwrap().split("_ => None").next().unwrap();
-    let arms: Vec<_> = arms.split("),").filter_map(|arm| arm.split_once("=>")).collect();
-    assert!(arms.len() > 5);
-    for (codes, variant) in arms {
-        let variant = variant.rsplit("::").next().unwrap();
-        let kind = rust.split(&format!(" {variant} = ")).nth(1).unwrap().split(',').next().unwrap();
-        for code in codes.split('|').map(str::trim) {
-            assert!(python.contains(&format!("{code}: {kind},")), "Python lacks {code}");
-            assert!(js.contains(&format!("[{code}, {kind}],")), "JavaScript lacks {code}");
+    let strings =
+        |text: &str| Vec::from_iter(text.split('"').skip(1).step_by(2).map(str::to_owned));
+    let table = |text: &str, name: &str, end: &str| {
+        text.split_once(name).unwrap().1.split_once(end).unwrap().0.to_owned()
+    };
+    let (kinds, rust) =
+        (source("sdk/rust/src/failure.rs"), source("sdk/rust/src/service_error.rs"));
+    // Each kind's name and then its codes, as the other two write them.
+    let mut codes = Vec::new();
+    for arm in table(&rust, "match code {", "_ => None").split_inclusive(')') {
+        if let Some((_, variant)) = arm.trim_end_matches(')').rsplit_once("::") {
+            codes.extend(strings(&table(&kinds, &format!(" {variant} = "), ",")));
+            codes.extend(strings(arm));
         }
+    }
+    let notices = strings(&table(&rust, "FILTER_NOTICES", "\n\n"));
+    assert!(codes.len() > 20 && notices.len() > 5);
+    for other in ["sdk/python/witwire_sdk/failure.py", "sdk/js/src/failure.js"].map(source) {
+        assert_eq!(strings(&table(&other, "CODES", "\n\n")), codes);
+        assert_eq!(strings(&table(&other, "FILTER_NOTICES", "\n\n")), notices);
     }
 }
 
