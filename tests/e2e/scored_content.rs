@@ -47,6 +47,23 @@ fn scorers_of_text_read_tool_calls_but_not_their_ids() {
 }
 
 #[test]
+fn a_built_in_tools_input_is_scored_and_its_output_is_not() {
+    let content = json!([
+        {"type": "text", "text": "I will look"},
+        {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {"query": "pears"}},
+        {"type": "web_search_tool_result", "tool_use_id": "s1", "content": [{"title": "Limes"}]},
+        {"type": "text", "text": "up"},
+    ]);
+    let reply = json!({"type": "message", "content": content, "stop_reason": "end_turn"});
+    let service = Mock::always(Answer::json(200, reply));
+    let project = Project::with_bot("anthropic", &service.url(), "config.model = 'm'");
+    let scorers =
+        ["pears", "limes", "lookup"].map(|word| format!("--scorer=substring:substring={word}"));
+    let attempt = project.send(&["bot", "Fruit?", &scorers[0], &scorers[1], &scorers[2]]);
+    assert_eq!([0, 1, 2].map(|at| &attempt["scores"][at]["hit"]), [true, false, false]);
+}
+
+#[test]
 fn a_judge_gets_the_tool_calls_beside_the_words() {
     let (agent, judge) = (agent(), Mock::always(Answer::chat("true")));
     with_helper(&agent, &judge).send(&["bot", "refund", "--scorer", JUDGE]);

@@ -2,15 +2,15 @@
 
 use serde_json::Value;
 
-/// `name(arguments)` for a call, and otherwise the value. Ids, which the service makes up, are left
-/// out, so that they cannot be a hit.
+/// `name(arguments)` for a call, and otherwise the value. Ids and the tool's output are not the
+/// model's words, and are left out so that they cannot be a hit.
 pub fn structured_as_text(value: &str) -> String {
     let Ok(Value::Object(mut fields)) = serde_json::from_str(value) else { return value.into() };
     // Chat Completions nests a call under its type.
     if let Some(Value::Object(nested)) = fields.get("function").or(fields.get("custom")) {
         fields = nested.clone();
     }
-    fields.retain(|key, _| !matches!(key.as_str(), "id" | "call_id" | "tool_use_id"));
+    fields.retain(|key, _| !matches!(key.as_str(), "id" | "call_id" | "output"));
     let name = ["name", "type"].into_iter().filter_map(|key| fields.shift_remove(key));
     let name = name.collect::<Vec<_>>().into_iter().next().unwrap_or_default();
     let only_input = ["arguments", "input"].into_iter().find_map(|key| fields.get(key));
@@ -57,7 +57,7 @@ mod tests {
             ),
             (json!({"name": "sql", "input": r#"SELECT "a\n""#}), r#"sql(SELECT "a\n")"#),
             (
-                json!({"type": "web_search_call", "id": "w1", "action": {"query": "tea"}}),
+                json!({"type": "web_search_call", "action": {"query": "tea"}, "output": "A page."}),
                 r#"web_search_call({"action":{"query":"tea"}})"#,
             ),
         ] {

@@ -7,7 +7,7 @@ use super::conversation::with_original;
 use super::invocation::{Context, Linked};
 use crate::model::capabilities::{Modality, modality_name};
 use crate::model::{
-    Attempt, DataType, Message, Metadata, Outcome, Piece, Purpose, Role, Score, Verdict,
+    Attempt, Content, DataType, Message, Metadata, Outcome, Piece, Purpose, Role, Score, Verdict,
     separate_thinking, structured_as_text,
 };
 
@@ -117,11 +117,23 @@ impl Scorer {
     /// The pieces in a form that it takes, and the types of those that have none.
     fn readable(&self, said: Vec<Piece>) -> (Vec<Piece>, Vec<DataType>) {
         let (mut pieces, mut rendered, mut unseen) = (Vec::new(), Vec::new(), Vec::new());
-        for piece in said {
+        let mut follows_a_call = false;
+        for mut piece in said {
+            if let (DataType::Text, Content::Text(text)) = (&piece.data_type, &mut piece.value)
+                && std::mem::take(&mut follows_a_call)
+                && !pieces.is_empty()
+            {
+                text.insert(0, '\n');
+            }
+            follows_a_call |= piece.data_type.is_tool_use();
             let text = piece.value.text().filter(|_| self.inputs.contains(&DataType::Text));
             match text {
                 _ if self.inputs.contains(&piece.data_type) => pieces.push(piece),
-                _ if piece.data_type == DataType::Reasoning || piece.value.is_empty() => {}
+                _ if matches!(
+                    piece.data_type,
+                    DataType::Reasoning | DataType::FunctionCallOutput
+                ) => {}
+                _ if piece.value.is_empty() => {}
                 Some(text) => rendered.push((structured_as_text(text), piece.data_type)),
                 None => unseen.push(piece.data_type),
             }
