@@ -1,6 +1,6 @@
 //! Company networks: proxies, private authorities, client certificates and private addresses.
 
-use witwire_testkit::{Answer, Attempt, Authority, Mock, Project, TlsMock, Tunnel};
+use witwire_testkit::{Answer, Attempt, Authority, Identity, Mock, Project, TlsMock, Tunnel};
 
 const CA_FILE: &str = "ca_file = 'ca.pem'";
 
@@ -74,6 +74,25 @@ fn a_tls_fault_fails_once_and_names_the_cause() {
         let attempt = project.write("ca.pem", authority.pem()).send(&["bot", "hi"]);
         assert_eq!(attempt.failed("connection", &["certificate", cause]).wire().len(), 1);
         assert_eq!((service.connections(), service.mock.calls()), (1, 0));
+    }
+}
+
+#[test]
+fn a_self_signed_certificate_is_trusted_if_it_is_listed_current_and_for_this_host() {
+    let [good, expired, misnamed] =
+        [("127.0.0.1", 2200), ("127.0.0.1", 2001), ("other.test", 2200)]
+            .map(|(name, until_year)| Identity::self_signed(name, until_year));
+    let unlisted = Identity::self_signed("127.0.0.1", 2200);
+    let listed = [&good, &expired, &misnamed].map(Identity::certificate_pem).concat();
+    let send = |identity| {
+        let service = TlsMock::start(identity, None, Answer::chat("secure"));
+        Project::with_chat_bot(&service.url(), CA_FILE)
+            .write("ca.pem", &listed)
+            .send(&["bot", "hi"])
+    };
+    assert_eq!(send(&good).is("answered").reply(), "secure");
+    for (identity, cause) in [(&expired, "expired"), (&misnamed, "name"), (&unlisted, "ca_file")] {
+        send(identity).failed("connection", &["certificate", cause]);
     }
 }
 

@@ -9,6 +9,7 @@ mod postgres;
 mod process;
 mod project;
 mod server;
+mod socket;
 mod text;
 mod tls;
 
@@ -21,5 +22,6 @@ pub use postgres::{Cluster, Relay, Schema};
 pub use process::{Running, python, wait_until};
 pub use project::{Output, Project, repository};
 pub use server::{Response, Server};
+pub use socket::{Socket, serve_sockets};
 pub use text::{AWKWARD_PROMPTS, arbitrary_text};
 pub use tls::{Authority, Identity, TlsMock, Tunnel};

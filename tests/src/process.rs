@@ -120,6 +120,18 @@ database.close()";
         files_under(&self.path(name))
     }
 
+    /// Asserts that the text is in no export, no file but the config, and no row of JSON in memory.
+    #[track_caller]
+    pub fn assert_not_stored(&self, text: &str) {
+        let rows = ["identity FROM plugins", "settings FROM runs", "session FROM conversations"]
+            .map(|column| self.sql(&format!("SELECT {column}")));
+        let stored = format!("{rows:?} {}", self.run(&["export"]).exits(0).stdout);
+        assert!(!stored.contains(text), "{text} is in: {stored}");
+        let mut files = self.files_holding(text);
+        files.retain(|file| !file.ends_with("witwire.toml"));
+        assert!(files.is_empty(), "{text} is in {files:?}");
+    }
+
     /// The project's files whose bytes hold this text.
     pub fn files_holding(&self, text: &str) -> Vec<PathBuf> {
         let holds = |bytes: Vec<u8>| String::from_utf8_lossy(&bytes).contains(text);

@@ -71,6 +71,7 @@ impl Project {
         command.args(arguments).current_dir(self.folder.path()).env_clear();
         command.env("PATH", std::env::var_os("PATH").unwrap_or_default());
         command.env("WITWIRE_CACHE_DIR", binary.with_file_name("witwire-test-cache"));
+        command.env("WITWIRE_SESSION_KEY_FILE", binary.with_file_name("witwire-test-session.key"));
         command.envs(self.schema.as_ref().map(|schema| ("WITWIRE_MEMORY", schema.url())));
         command.envs(self.variables.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());

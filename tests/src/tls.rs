@@ -52,6 +52,15 @@ pub struct Identity {
 }
 
 impl Identity {
+    /// A certificate that is its own authority, as `openssl req -x509` makes it.
+    pub fn self_signed(name: &str, until_year: i32) -> Self {
+        let mut params = CertificateParams::new([name.to_owned()]).unwrap();
+        params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+        params.not_after = rcgen::date_time_ymd(until_year, 1, 1);
+        let key = KeyPair::generate().unwrap();
+        Self { certificate: params.self_signed(&key).unwrap(), key }
+    }
+
     pub fn certificate_pem(&self) -> String {
         self.certificate.pem()
     }
@@ -121,7 +130,11 @@ pub struct Tunnel {
 
 impl Tunnel {
     pub fn to(mock: &Mock) -> Self {
-        let (listener, port) = (TcpListener::bind("127.0.0.1:0").unwrap(), mock.port());
+        Self::to_port(mock.port())
+    }
+
+    pub fn to_port(port: u16) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
         let url = format!("http://{}", listener.local_addr().unwrap());
         let heads = Arc::new(Mutex::new(Vec::new()));
         let log = heads.clone();

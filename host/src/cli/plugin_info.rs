@@ -34,7 +34,7 @@ fn text(info: &Info) -> String {
         "files, environment variables, sockets and secrets, whatever it imports",
     );
     let wall = match (info.kind, limits.wall) {
-        (Kind::Target, None) => "its `timeout`".to_owned(),
+        (Kind::Target, None) => "30 times its `timeout`".to_owned(),
         _ => humantime::format_duration(limits.wall()).to_string(),
     };
     sheet.row(

@@ -1,6 +1,6 @@
 //! Memory in one SQLite file, which several processes may share.
 
-use std::fs::{File, TryLockError};
+use std::fs::{File, OpenOptions, TryLockError};
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -36,6 +36,8 @@ impl Sqlite {
         } else if !path.parent().is_some_and(Path::is_dir) {
             bail!("its folder does not exist; create it first");
         }
+        // SQLite gives its log and its index the permissions of this file. It reports any fault.
+        let _ = private().create_new(true).open(&path);
         let mut connection = connect(&path, flags)?;
         if is_blank(&connection)? {
             use_wal(&connection)?;
@@ -58,10 +60,37 @@ impl Sqlite {
 
     fn lock_file(&self, worker: &str) -> PathBuf {
         let worker: String = worker.chars().filter(char::is_ascii_alphanumeric).collect();
+        self.beside(&format!("-worker-{worker}"))
+    }
+
+    fn beside(&self, ending: &str) -> PathBuf {
         let mut name = self.path.clone().into_os_string();
-        name.push(format!("-worker-{worker}"));
+        name.push(ending);
         name.into()
     }
+
+    /// Makes files that anyone can read their owner's alone. Sharing with a group only is a choice,
+    /// and stays.
+    #[cfg(unix)]
+    fn withdraw_from_others(&self) {
+        use std::os::unix::fs::PermissionsExt;
+
+        for path in ["", "-wal", "-shm"].map(|ending| self.beside(ending)) {
+            if path.metadata().is_ok_and(|file| file.permissions().mode() & 0o007 != 0) {
+                // Only the owner can do this, and another writer has no say.
+                let _ = std::fs::set_permissions(path, PermissionsExt::from_mode(0o600));
+            }
+        }
+    }
+}
+
+/// Creates a file for its owner alone.
+fn private() -> OpenOptions {
+    let mut options = File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+    options.write(true);
+    options
 }
 
 fn connect(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
@@ -122,9 +151,13 @@ impl Database for Sqlite {
     }
 
     fn announce(&self, worker: &str) -> Result<Box<dyn Send + Sync>> {
+        #[cfg(unix)]
+        self.withdraw_from_others();
         let path = self.lock_file(worker);
-        let lock =
-            File::create(&path).with_context(|| format!("cannot create {}", path.display()))?;
+        let lock = private().create(true).truncate(true).open(&path);
+        let lock = lock.with_context(|| format!("cannot create {}", path.display()))?;
+        // Whoever shares the memory must be able to tell that this process is alive.
+        let _ = self.path.metadata().and_then(|memory| lock.set_permissions(memory.permissions()));
         lock.lock()?;
         Ok(Box::new(Presence { path, _lock: lock }))
     }

@@ -196,6 +196,8 @@ pub struct TargetConfig {
     pub allow: Vec<String>,
     pub api_key_env: Option<String>,
     pub headers_env: BTreeMap<String, String>,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub secrets_env: BTreeMap<String, String>,
     pub auth: Auth,
 
     pub proxy: Option<String>,
@@ -230,6 +232,7 @@ impl Default for TargetConfig {
             allow: Vec::new(),
             api_key_env: None,
             headers_env: BTreeMap::new(),
+            secrets_env: BTreeMap::new(),
             auth: Auth::default(),
             proxy: None,
             no_proxy: None,
@@ -283,6 +286,11 @@ impl TargetConfig {
         Ok(())
     }
 
+    /// How long one try may take in all, however steadily the answer comes.
+    pub fn longest_try(&self) -> Duration {
+        self.limits.wall.map_or(self.timeout.0 * 30, |wall| wall.0)
+    }
+
     /// The part that every kind of plugin has.
     pub fn plugin_config(&self) -> PluginConfig {
         PluginConfig {
@@ -332,7 +340,7 @@ pub struct Auth {
 #[serde(default, deny_unknown_fields)]
 pub struct Limits {
     pub cpu: Span,
-    /// A target's default is its `timeout`.
+    /// A target's default follows from its `timeout`.
     pub wall: Option<Span>,
     pub memory: Size,
     pub output: Size,

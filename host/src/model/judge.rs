@@ -6,7 +6,7 @@ use super::fidelity::{self, Fidelity, Finding, Level};
 use super::{ErrorKind, Exchange, Failure, Reply, Retry};
 
 /// A service that asks for a longer wait is out of quota, not busy.
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
+pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
 
 /// What the host knows of an exchange beyond its record.
 #[derive(Clone, Debug, Default)]

@@ -2,6 +2,7 @@
 
 mod as_text;
 pub mod capabilities;
+pub mod certificate;
 pub mod config;
 mod export;
 mod failure;

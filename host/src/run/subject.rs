@@ -92,14 +92,23 @@ impl Subject {
         endpoint: Option<String>,
         adjust: impl FnOnce(&mut TargetConfig),
     ) -> Result<Arc<Target>> {
-        let TargetConfig { plugin, sha256, config, limits, underlying_model, capabilities, .. } =
-            self.entry.clone();
+        let TargetConfig {
+            plugin,
+            sha256,
+            config,
+            limits,
+            secrets_env,
+            underlying_model,
+            capabilities,
+            ..
+        } = self.entry.clone();
         let mut entry = TargetConfig {
             plugin,
             sha256,
             config,
             limits,
             endpoint,
+            secrets_env,
             retries: 0,
             underlying_model,
             capabilities,

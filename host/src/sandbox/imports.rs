@@ -93,7 +93,7 @@ impl http::HostResponse for State {
 
     fn headers(&mut self, response: Resource<Response>) -> Result<http::Headers> {
         let flight = self.table.get(&response)?.flight;
-        Ok(self.call()?.with_exchange(flight, |exchange| exchange.response_headers.clone()))
+        Ok(self.call()?.response_headers(flight))
     }
 
     async fn read(&mut self, response: Resource<Response>) -> Answer<Option<Vec<u8>>> {

@@ -3,7 +3,7 @@
 use std::pin::{Pin, pin};
 use std::sync::Arc;
 use std::task::Poll;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use wasmtime::component::{ComponentNamedList, Lift, Lower, ResourceTable};
 use wasmtime::{PoolConcurrencyLimitError, Store, Trap, UpdateDeadline};
@@ -11,13 +11,13 @@ use wasmtime_wasi::p2::bindings::random::insecure_seed;
 use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
 use super::component::{Component, Linked};
+use super::cpu::Meter;
 use super::imports::Helpers;
 use super::limiter::Limiter;
 use super::logs::Logs;
-use crate::memory::time_committing;
 use crate::model::config::{Limits, Span};
 use crate::model::{ErrorKind, Failure, excerpt};
-use crate::wire::{self, Deadline, end_stage};
+use crate::wire::{self, Deadline, Limit, end_stage};
 
 /// How long a target that has been told of its timeout has to return the partial reply.
 const WIND_DOWN: Duration = Duration::from_millis(500);
@@ -81,11 +81,11 @@ impl State {
             }
             Stop::Wall => {
                 self.timed_out = true;
-                let key = if self.wire.is_some() { "timeout" } else { "limits.wall" };
-                return over(
-                    format!("did not return within {} of wall time", Span(self.deadline.limit())),
-                    key,
-                );
+                let (limit, key) = match self.deadline.limit() {
+                    Limit::Silence(limit) => (limit, "timeout"),
+                    Limit::Whole(limit) => (limit, "limits.wall"),
+                };
+                return over(format!("did not return within {} of wall time", Span(limit)), key);
             }
             Stop::Trap(error) => error,
         };
@@ -222,21 +222,16 @@ where
     (result, state)
 }
 
-/// Counts the time spent inside `work`, which yields at every tick, and not the time that it waits
-/// or that the host takes to commit its requests.
+/// Counts the processor time of `work`, which yields at every tick.
 async fn within_cpu<T>(
     limit: Duration,
     mut work: Pin<&mut impl Future<Output = wasmtime::Result<T>>>,
 ) -> Result<T, Stop> {
-    let mut used = Duration::ZERO;
-    let counted = std::future::poll_fn(|context| {
-        let (started, committing) = (Instant::now(), time_committing());
-        let poll = work.as_mut().poll(context);
-        used += started.elapsed().saturating_sub(time_committing() - committing);
-        match poll {
-            Poll::Pending if used > limit => Poll::Ready(Err(Stop::Cpu)),
+    let mut meter = Meter::default();
+    let counted =
+        std::future::poll_fn(|context| match meter.count(|| work.as_mut().poll(context)) {
+            Poll::Pending if meter.used() > limit => Poll::Ready(Err(Stop::Cpu)),
             poll => poll.map_err(Stop::Trap),
-        }
-    });
+        });
     counted.await
 }

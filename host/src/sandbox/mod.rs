@@ -4,6 +4,7 @@ mod bindings;
 mod cache;
 mod catalog;
 mod component;
+mod cpu;
 mod engine;
 mod imports;
 mod instance;

@@ -83,13 +83,21 @@ impl Plugin {
         Ok(Self { identity, limits, component, selection })
     }
 
-    /// The same plugin with other settings, which name the same files.
-    pub fn with_config(&self, config: Metadata) -> anyhow::Result<Self> {
-        let selection =
-            types::Selection { config: serde_json::to_string(&config)?, ..self.selection.clone() };
-        let identity = Identity { config, ..Identity::clone(&self.identity) }.sealed();
+    /// Gives the plugin these settings in place of its identity's, which mark no secret's place.
+    pub fn given(mut self, settings: &Metadata) -> anyhow::Result<Self> {
+        self.selection.config = serde_json::to_string(settings)?;
+        Ok(self)
+    }
+
+    /// The same plugin with more settings, which name no file.
+    pub fn with_added(&self, added: &Metadata) -> anyhow::Result<Self> {
+        let (mut given, mut identity): (Metadata, _) =
+            (serde_json::from_str(&self.selection.config)?, Identity::clone(&self.identity));
+        given.extend(added.clone());
+        identity.config.extend(added.clone());
+        let (identity, selection) = (identity.sealed(), self.selection.clone());
         let (limits, component) = (self.limits.clone(), self.component.clone());
-        Ok(Self { identity, limits, component, selection })
+        Self { identity, limits, component, selection }.given(&given)
     }
 
     async fn call<P, T>(

@@ -57,7 +57,13 @@ impl Conversation {
         let (id, _) = memory.locate(id)?.with_context(unknown)?;
         let mut attempts = memory.conversation(&id, Depth::Media)?;
         let (session, closed) = match memory.session(&id)? {
-            Some((json, closed)) => (Session::restore(id.clone(), &json)?, closed),
+            Some((json, closed)) => match Session::restore(id.clone(), &json) {
+                // A service that is sent the history needs no cookie to follow it.
+                Err(_) if !target.capabilities.keeps_history() => {
+                    (Session::new(id.clone()), closed)
+                }
+                session => (session?, closed),
+            },
             None => (Session::new(id.clone()), false),
         };
         let mut conversation = Self::with_session(session);

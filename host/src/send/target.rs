@@ -13,14 +13,12 @@ use crate::model::capabilities::{Behavior, Capabilities, Feature};
 use crate::model::config::TargetConfig;
 use crate::model::judge::Judgement;
 use crate::model::{
-    Content, ErrorKind, Failure, Message, Metadata, Outcome, Purpose, RecordedPiece, Reply, Retry,
-    Role, Section,
+    ErrorKind, Failure, Message, Metadata, Outcome, Purpose, RecordedPiece, Reply, Retry, Role,
+    Section,
 };
 use crate::sandbox::Plugin;
 use crate::sandbox::settings::Schema;
-use crate::wire::{Call, Gate, Session, Turn};
-
-const LONGEST_BACKOFF: Duration = Duration::from_secs(30);
+use crate::wire::{self, Call, Gate, Session, Turn};
 
 #[derive(Clone)]
 pub struct Target {
@@ -39,9 +37,8 @@ impl Target {
     /// This target with more settings of its plugin, behind the same gate.
     pub async fn with_settings(&self, added: Metadata, schema: Schema<'_>) -> anyhow::Result<Self> {
         let added_texts = added.values().flat_map(texts_in).collect();
-        let config = self.plugin.identity.config.clone().into_iter().chain(added).collect();
-        schema.check(&config)?;
-        let plugin = self.plugin.with_config(config)?;
+        let plugin = self.plugin.with_added(&added)?;
+        schema.check(&plugin.identity.config)?;
         plugin.configure_target().await?;
         Ok(Self { plugin: Arc::new(plugin), added_texts, ..self.clone() })
     }
@@ -124,7 +121,6 @@ impl Target {
             next.fidelity.keep_alteration(judgement.fidelity);
             judgement = next;
         }
-        self.scrub(&mut judgement);
         judgement.separate_thinking();
         judgement
     }
@@ -147,7 +143,7 @@ impl Target {
         let call = Call::new(self.gate.clone(), scope.clone(), turn.clone(), try_number);
         let (judgement, mut logs) = self.plugin.deliver(call, options).await;
         if !logs.is_empty() {
-            self.gate.scrub(&mut logs);
+            self.gate.scrub(&turn.session, &mut logs);
             context.log(&self.plugin, &logs);
         }
         judgement
@@ -171,34 +167,7 @@ impl Target {
         if !failure.kind.is_transient() || failure.retry == Retry::Never || !repeatable {
             return None;
         }
-        let doubled = self
-            .config
-            .retry_delay
-            .0
-            .saturating_mul(1 << (try_number - 2).min(20))
-            .min(LONGEST_BACKOFF);
-        let jittered = doubled.mul_f64(0.5 + fastrand::f64() / 2.0);
-        Some(failure.retry_after.map_or(jittered, |asked| asked + jittered / 4))
-    }
-
-    /// A secret that was echoed in parts, as stream deltas are, is whole again in what the plugin returns.
-    fn scrub(&self, judgement: &mut Judgement) {
-        let (reply, message) = match &mut judgement.result {
-            Ok(reply) => (reply, None),
-            Err(failure) => (&mut *failure.partial, Some(&mut failure.message)),
-        };
-        let pieces = reply.messages.iter_mut().flat_map(|message| &mut message.pieces);
-        let texts = pieces.filter_map(|piece| {
-            if let Content::Text(text) = &mut piece.value { Some(text) } else { None }
-        });
-        let metadata = reply
-            .metadata
-            .values_mut()
-            .filter_map(|value| if let Value::String(text) = value { Some(text) } else { None });
-        let details = [&mut judgement.fidelity.response_detail, &mut judgement.overruled]
-            .into_iter()
-            .flatten();
-        texts.chain(metadata).chain(message).chain(details).for_each(|text| self.gate.scrub(text));
+        Some(wire::backoff(self.config.retry_delay.0, try_number - 2, failure.retry_after))
     }
 }
 

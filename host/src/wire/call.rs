@@ -1,20 +1,17 @@
 //! One call of a target plugin, as the wire sees it.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::http::Body;
-use super::websocket::Socket;
-use super::{Deadline, Gate, Scope, Session};
+use super::body::Body;
+use super::socket::Socket;
+use super::{Deadline, Gate, Limit, Scope, Session};
 use crate::model::config::Span;
 use crate::model::fidelity::{Level, RequestCheck};
 use crate::model::judge::{Judgement, Observation, judge};
 use crate::model::{ErrorKind, Exchange, Failure, Message, Purpose, Reply, now};
 
-/// How long the host reads on after a plugin that left a body of unknown length unfinished.
-const GRACE: Duration = Duration::from_millis(100);
 const REQUEST_ID_HEADERS: [&str; 5] =
     ["x-request-id", "request-id", "apim-request-id", "x-ms-request-id", "x-amzn-requestid"];
 
@@ -38,6 +35,9 @@ pub struct Call {
     pub(super) check: RequestCheck,
     pub(super) deadline: Arc<Deadline>,
     pub(super) flights: Vec<Flight>,
+    /// A secret was taken out of something that the service sent.
+    pub(super) has_scrubbed: bool,
+    pub(super) is_finished: bool,
     requests: u32,
     bytes_sent: usize,
     bytes_received: usize,
@@ -51,15 +51,21 @@ pub(super) struct Flight {
     pub state: State,
     /// The fidelity check has been told what the service said in it.
     pub learned: bool,
+    /// It was over when its secrets were last looked for.
+    pub is_concealed: bool,
+    /// The response's headers for the plugin, where they differ from the record's.
+    pub headers: Option<Vec<(String, String)>>,
 }
 
 pub(super) enum State {
     /// The plugin is waiting for the service.
     Waiting,
-    Reading(Body),
+    Reading(Box<Body>),
     Connected {
         url: String,
         socket: Box<Socket>,
+        /// It leads to the endpoint's own origin, which alone gets secrets.
+        is_own: bool,
         owes_answer: bool,
     },
     Over,
@@ -103,8 +109,10 @@ impl Call {
                 gate.user_text.clone(),
                 turn.session.texts().into_iter().chain(turn.added_texts.iter().cloned()).collect(),
             ),
-            deadline: Arc::new(Deadline::after(gate.limits.wall())),
+            deadline: Arc::new(Deadline::renewable(gate.timeout, gate.longest_try)),
             flights: Vec::new(),
+            has_scrubbed: false,
+            is_finished: false,
             requests: 0,
             bytes_sent: 0,
             bytes_received: 0,
@@ -157,16 +165,18 @@ impl Call {
     pub(super) fn count_received(&mut self, bytes: usize) -> Result<(), Failure> {
         self.bytes_received += bytes;
         if self.bytes_received > self.gate.limits.output.0 {
-            return Err(over_limit(
-                format!("received more than {} in one call", self.gate.limits.output),
-                "output",
-            ));
+            return Err(self.received_too_much());
         }
         Ok(())
     }
 
+    pub(super) fn received_too_much(&self) -> Failure {
+        over_limit(format!("received more than {} in one call", self.gate.limits.output), "output")
+    }
+
     /// Tells the fidelity check what the service has said so far, which a plugin may send back.
     pub(super) fn learn(&mut self) {
+        self.note_openings();
         for flight in self.flights.iter_mut().filter(|flight| !flight.learned) {
             self.scope.journal.read(|attempt| self.check.learn(&attempt.wire[flight.position]));
             flight.learned = matches!(flight.state, State::Over);
@@ -194,10 +204,24 @@ impl Call {
     }
 
     /// Adds an exchange to the journal and to this call, and gives its flight.
-    pub(super) fn begin(&mut self, exchange: Exchange, seen: Observation) -> usize {
-        let position = self.scope.journal.add_exchange(exchange);
-        self.flights.push(Flight { position, seen, state: State::Waiting, learned: false });
+    pub(super) fn begin(&mut self, mut exchange: Exchange, seen: Observation) -> usize {
+        self.conceal_request(&mut exchange);
+        self.flights.push(Flight {
+            position: self.scope.journal.add_exchange(exchange),
+            seen,
+            state: State::Waiting,
+            learned: false,
+            is_concealed: false,
+            headers: None,
+        });
         self.flights.len() - 1
+    }
+
+    /// Leaves a request that the host will repeat in the record, and out of the plugin's account.
+    pub(super) fn forget_last_flight(&mut self) {
+        self.conceal_responses(false);
+        self.flights.pop();
+        self.requests -= 1;
     }
 
     /// Records a request that is not sent.
@@ -217,7 +241,7 @@ impl Call {
 
     /// Ends a flight with a fault.
     pub(super) fn fail(&mut self, flight: usize, mut fault: Failure) -> Failure {
-        self.gate.scrub(&mut fault.message);
+        self.scrub(&mut fault.message);
         let flight = &mut self.flights[flight];
         self.scope.journal.edit_exchange(flight.position, |exchange| {
             exchange.error = Some(fault.message.clone());
@@ -237,7 +261,11 @@ impl Call {
     }
 
     /// Settles what the plugin left open, and judges its result against all that happened.
-    pub async fn finish(mut self, claimed: Result<Reply, Failure>, timed_out: bool) -> Judgement {
+    pub async fn finish(
+        mut self,
+        mut claimed: Result<Reply, Failure>,
+        timed_out: bool,
+    ) -> Judgement {
         let usable =
             claimed.as_ref().err().is_none_or(|failure| failure.kind == ErrorKind::Blocked);
         for flight in 0..self.flights.len() {
@@ -250,9 +278,12 @@ impl Call {
                 State::Waiting => self.time_out(flight),
             }
         }
+        self.conceal_result(&mut claimed);
+        self.is_finished = true;
         self.turn.session.save(&self.scope.journal);
 
-        let (request, expects_wire) = (self.check.finding(), self.gate.endpoint().is_some());
+        let (mut request, expects_wire) = (self.check.finding(), self.gate.endpoint().is_some());
+        request.detail.iter_mut().for_each(|detail| self.scrub(detail));
         self.scope.journal.read(|attempt| {
             let exchanges: Vec<_> = self
                 .flights
@@ -260,12 +291,16 @@ impl Call {
                 .map(|flight| (&attempt.wire[flight.position], &flight.seen))
                 .collect();
             let mut judgement = judge(claimed, &exchanges, request, expects_wire);
+            self.mark_redacted(&mut judgement);
             let id = exchanges.iter().rev().find_map(|(exchange, _)| {
                 REQUEST_ID_HEADERS.iter().find_map(|name| exchange.response_header(name))
             });
             let reply = match &mut judgement.result {
                 Ok(reply) => reply,
-                Err(failure) => &mut *failure.partial,
+                Err(failure) => {
+                    self.scrub(&mut failure.message);
+                    &mut *failure.partial
+                }
             };
             reply.metadata.extend(id.map(|id| ("request_id".to_owned(), id.into())));
             judgement
@@ -282,30 +317,22 @@ impl Call {
         self.timeout()
     }
 
-    fn time_out(&mut self, flight: usize) {
+    pub(super) fn time_out(&mut self, flight: usize) {
         self.fail(flight, self.timeout());
     }
 
     fn timeout(&self) -> Failure {
-        let limit = Span(self.deadline.limit());
-        let message = format!(
-            "the service did not finish its answer within {limit}; raise the target's `timeout` if it needs longer"
-        );
+        let message = match self.deadline.limit() {
+            Limit::Silence(limit) => format!(
+                "the service's answer did not start or go on within {}; raise the target's `timeout` if it needs longer",
+                Span(limit)
+            ),
+            Limit::Whole(limit) => format!(
+                "the service did not finish its answer within {}; raise the target's `limits.wall` if it needs longer",
+                Span(limit)
+            ),
+        };
         Failure::new(ErrorKind::Timeout, message)
-    }
-
-    /// Reads what the plugin left unread, so that the record is whole and a cut is seen.
-    async fn drain(&mut self, flight: usize) {
-        let has_length =
-            matches!(&self.flights[flight].state, State::Reading(body) if body.has_length);
-        let deadline = self.deadline.clone();
-        tokio::select! {
-            biased;
-            () = async { while let Ok(Some(_)) = self.read(flight).await {} } => {}
-            () = deadline.expired() => self.time_out(flight),
-            // Some services keep a stream open after its last event.
-            () = async { tokio::time::sleep(GRACE).await }, if !has_length => drop(self.end_body(flight)),
-        }
     }
 }
 

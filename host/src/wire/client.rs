@@ -2,126 +2,60 @@
 
 use std::net::SocketAddr;
 use std::path::Path;
+use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use hyper_util::client::proxy::matcher::Matcher;
+use anyhow::{Context, Result};
+use reqwest::Proxy;
 use reqwest::dns::{Addrs, Name, Resolve, Resolving};
-use reqwest::{Certificate, Identity, NoProxy, Proxy};
-use url::{Host, Url};
+use url::Url;
 
-use super::address;
-use super::grant::Grant;
-use crate::model::config::{Hosts, TargetConfig};
+use super::grant::{self, Grant};
+use super::proxy::Proxies;
+use super::{address, tls};
+use crate::model::config::TargetConfig;
 
 pub struct Client {
     pub http: reqwest::Client,
-    /// Decides as `http` does, so that an error can name the proxy.
-    proxies: Matcher,
+    pub proxies: Proxies,
+    pub tls: Arc<rustls::ClientConfig>,
 }
 
 pub fn builder() -> reqwest::ClientBuilder {
     // Fails only if it is installed already.
-    #[allow(deprecated, reason = "the other provider doubles the C code to build")]
-    let _ = rustls::crypto::ring::default_provider().install_default();
+    let _ = tls::provider().install_default();
     reqwest::Client::builder().retry(reqwest::retry::never()).referer(false)
 }
 
 impl Client {
     pub fn new(config: &TargetConfig, grant: &Grant, folder: &Path) -> Result<Self> {
+        let places = grant.origins().chain(config.auth.token_url.clone());
+        let places: Vec<_> = places.filter_map(|place| Url::parse(&place).ok()).collect();
+        let proxies = Proxies::new(config, &places)?;
+        let uses_tls = places.iter().chain(proxies.all()).any(|url| url.scheme() == "https");
+        let tls = tls::config(config, folder, uses_tls)?;
+
+        let proxy_hosts: Vec<_> =
+            proxies.all().filter_map(Url::host_str).map(str::to_owned).collect();
         let mut builder = builder().redirect(reqwest::redirect::Policy::none()).no_proxy();
-        let direct = match &config.no_proxy {
-            Some(Hosts::Joined(hosts)) => hosts.clone(),
-            Some(Hosts::Listed(hosts)) => hosts.join(","),
-            None => variable("no_proxy").unwrap_or_default(),
-        };
-        let [plain, secure] = ["http_proxy", "https_proxy"].map(|name| match &config.proxy {
-            Some(proxy) => Some(proxy.clone()).filter(|proxy| !proxy.is_empty()),
-            None if grant.endpoint().is_some_and(is_loopback) => None,
-            None => variable(name).or_else(|| variable("all_proxy")),
-        });
-        let mut proxy_hosts = Vec::new();
-        for (proxy, for_https) in [(&plain, false), (&secure, true)] {
-            let Some(proxy) = proxy else { continue };
-            let url = Url::parse(&if proxy.contains("://") {
-                proxy.clone()
-            } else {
-                format!("http://{proxy}")
-            })
-            .ok();
-            let url = url.filter(|url| url.scheme().starts_with("http"));
-            let url = url.context("the proxy is not an http:// or https:// URL; mend it, or set `proxy = \"\"` for none")?;
-            proxy_hosts.extend(url.host_str().map(str::to_owned));
-            let proxy = if for_https { Proxy::https(url) } else { Proxy::http(url) };
-            builder = builder.proxy(proxy?.no_proxy(NoProxy::from_string(&direct)));
+        if !proxy_hosts.is_empty() {
+            let proxies = proxies.clone();
+            builder = builder.proxy(Proxy::custom(move |url| proxies.of(url).cloned()));
         }
-
-        let read = |key: &str, path: &Path| {
-            std::fs::read(folder.join(path))
-                .with_context(|| format!("`{key}`: cannot read {}", folder.join(path).display()))
-        };
-        let mut roots = Vec::new();
-        if let Some(path) = &config.ca_file {
-            roots = Certificate::from_pem_bundle(&read("ca_file", path)?).unwrap_or_default();
-            ensure!(!roots.is_empty(), "`ca_file`: {} holds no PEM certificate", path.display());
-        }
-        let others = [&config.auth.token_url, &plain, &secure].into_iter().flatten().cloned();
-        // Reading the system's certificates takes longer than all the rest of a start.
-        let uses_tls =
-            grant.origins().chain(others).any(|url| url.to_ascii_lowercase().starts_with("https:"));
-        builder =
-            if uses_tls { builder.tls_certs_merge(roots) } else { builder.tls_certs_only(roots) };
-        ensure!(
-            config.client_cert.is_some() || config.client_key.is_none(),
-            "`client_key` needs `client_cert`"
-        );
-        if let Some(path) = &config.client_cert {
-            let key =
-                config.client_key.as_deref().map(|path| read("client_key", path)).transpose()?;
-            let pem = [read("client_cert", path)?, key.unwrap_or_default()].join(&b'\n');
-            let identity = Identity::from_pem(&pem).ok().with_context(|| {
-                let path = path.display();
-                format!("`client_cert` ({path}) and `client_key` must hold a PEM certificate and its unencrypted key")
-            });
-            builder = builder.identity(identity?);
-        }
-
         let resolver = Resolver { allow_private: config.allow_private, proxy_hosts };
+        let builder = builder.tls_backend_preconfigured(tls.clone()).dns_resolver(resolver);
         Ok(Self {
-            http: builder.dns_resolver(resolver).build().context("cannot set up TLS")?,
-            proxies: Matcher::builder()
-                .http(plain.unwrap_or_default())
-                .https(secure.unwrap_or_default())
-                .no(direct)
-                .build(),
+            http: builder.build().context("cannot set up TLS")?,
+            proxies,
+            tls: Arc::new(tls),
         })
     }
 
-    /// "directly", or the proxy that a request for `url` goes through.
+    /// "with no proxy", or the proxy that a request for `url` goes through.
     pub fn route(&self, url: &Url) -> String {
-        let proxy = super::grant::as_http(url)
-            .as_str()
-            .parse()
-            .ok()
-            .and_then(|uri| self.proxies.intercept(&uri));
-        proxy.map_or_else(
+        self.proxies.of(&grant::as_http(url)).map_or_else(
             || "with no proxy".to_owned(),
-            |proxy| format!("through the proxy {}", proxy.uri()),
+            |proxy| format!("through the proxy {}", proxy.origin().ascii_serialization()),
         )
-    }
-}
-
-fn variable(lower_case: &str) -> Option<String> {
-    let values =
-        [lower_case.to_owned(), lower_case.to_uppercase()].map(|name| std::env::var(name).ok());
-    values.into_iter().flatten().find(|value| !value.is_empty())
-}
-
-fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost" || name.ends_with(".localhost"),
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -4,10 +4,12 @@ use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::StatusCode;
 use reqwest::header::{HeaderName, HeaderValue};
 
-use super::pasted::Lifted;
-use super::scrub::Scrubber;
+use super::cookies;
+use super::secrets::{Lifted, Scrubber, Slots};
 use super::token::Tokens;
 use crate::model::config::TargetConfig;
 use crate::model::{Metadata, lock};
@@ -21,7 +23,7 @@ pub enum Secrets {
 }
 
 impl Secrets {
-    pub(super) fn read(self, key: &str, variable: &str) -> Result<String> {
+    pub fn read(self, key: &str, variable: &str) -> Result<String> {
         let is_name = variable.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
             && !variable.is_empty();
         // What is no name may be the secret itself, so it is not repeated.
@@ -68,6 +70,7 @@ pub struct Credentials {
     pub headers: Vec<(String, String)>,
     pub query: Vec<(String, String)>,
     pub key: Option<(Key, Place)>,
+    pub slots: Slots,
     scrubber: Mutex<Arc<Scrubber>>,
 }
 
@@ -79,7 +82,7 @@ impl Credentials {
         secrets: Secrets,
         folder: &Path,
     ) -> Result<Self> {
-        let (mut headers, query) = (lifted.headers, lifted.query);
+        let Lifted { mut headers, query, slots, .. } = lifted;
         for (name, variable) in &config.headers_env {
             headers.retain(|(pasted, _)| !pasted.eq_ignore_ascii_case(name));
             headers.push((name.to_ascii_lowercase(), secrets.read("headers_env", variable)?));
@@ -89,9 +92,10 @@ impl Credentials {
             HeaderName::try_from(name).with_context(|| format!("`{name}` is not a header name"))?;
             HeaderValue::try_from(value)
                 .with_context(|| format!("the value of the header {name} is not valid"))?;
-            secrets_in(name, value).for_each(|secret| scrubber.add(secret));
+            add_header(&mut scrubber, name, value);
         }
-        query.iter().for_each(|(_, value)| scrubber.add(value));
+        query.iter().for_each(|(name, value)| scrubber.add_named(name, value));
+        slots.add_to(&mut scrubber);
 
         let fixed = config
             .api_key_env
@@ -117,11 +121,17 @@ impl Credentials {
                 None
             }
         };
-        Ok(Self { headers, query, key, scrubber: Mutex::new(Arc::new(scrubber)) })
+        Ok(Self { headers, query, key, slots, scrubber: Mutex::new(Arc::new(scrubber)) })
     }
 
     pub fn scrubber(&self) -> Arc<Scrubber> {
         lock(&self.scrubber).clone()
+    }
+
+    /// The scrubber for a response with this status.
+    pub fn scrubber_for(&self, status: StatusCode) -> Arc<Scrubber> {
+        let scrubber = self.scrubber();
+        if status == StatusCode::UNAUTHORIZED { Arc::new(scrubber.with_words()) } else { scrubber }
     }
 
     pub fn conceal(&self, token: &str) {
@@ -129,15 +139,27 @@ impl Credentials {
     }
 }
 
-/// The parts of a header's value that a server may echo alone.
-fn secrets_in<'a>(name: &str, value: &'a str) -> impl Iterator<Item = &'a str> {
-    let parts: Vec<_> = match name {
-        "cookie" => {
-            value.split(';').filter_map(|cookie| Some(cookie.split_once('=')?.1.trim())).collect()
+/// Adds the parts of a header's value that a server may echo alone.
+fn add_header(scrubber: &mut Scrubber, name: &str, value: &str) {
+    match (name, value.split_once(' ')) {
+        ("cookie", _) => {
+            value
+                .split(';')
+                .map(cookies::split)
+                .for_each(|(name, value)| scrubber.add_cookie(name, value));
         }
-        _ => value.split_once(' ').map(|(_scheme, token)| token.trim()).into_iter().collect(),
-    };
-    parts.into_iter().chain([value])
+        ("authorization", Some((scheme, token))) => {
+            scrubber.add(token.trim());
+            let pair = BASE64_STANDARD
+                .decode(token.trim())
+                .ok()
+                .filter(|_| scheme.eq_ignore_ascii_case("basic"));
+            let pair = String::from_utf8(pair.unwrap_or_default()).unwrap_or_default();
+            pair.split_once(':').into_iter().for_each(|(_, password)| scrubber.add(password));
+        }
+        (_, Some((_, token))) => [value, token.trim()].iter().for_each(|it| scrubber.add(it)),
+        (_, None) => scrubber.add_named(name, value),
+    }
 }
 
 fn place(config: &TargetConfig, hint: Option<&serde_json::Value>) -> Result<Place> {

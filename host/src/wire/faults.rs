@@ -4,7 +4,11 @@ use std::error::Error;
 use std::time::{Duration, SystemTime};
 
 use super::client::PrivateAddress;
+use super::tunnel::Refused;
 use crate::model::{ErrorKind, Exchange, Failure, Retry};
+
+const PROXY_LOGIN: &str =
+    "the proxy wants a login; set HTTPS_PROXY or HTTP_PROXY to http://USER:PASSWORD@HOST:PORT";
 
 /// The fault in a response's head, if its status is 300 or above.
 pub fn of_status(exchange: &Exchange) -> Option<Failure> {
@@ -14,6 +18,9 @@ pub fn of_status(exchange: &Exchange) -> Option<Failure> {
         message += &format!(
             ", a redirect to {location}, which is never followed; set `endpoint` to the final address"
         );
+    }
+    if status == 407 {
+        message += &format!(": {PROXY_LOGIN}");
     }
     let retry = match (exchange.response_header("x-should-retry"), status) {
         (Some("false"), _) => Retry::Never,
@@ -49,17 +56,18 @@ fn retry_after(
 pub fn of_transport(error: reqwest::Error, place: &str) -> Failure {
     let never_connected = error.is_connect();
     // The URL may hold a key.
-    let error = error.without_url();
-    let causes: Vec<_> =
-        std::iter::successors(Some(&error as &(dyn Error + 'static)), |error| cause(*error))
-            .collect();
+    of_connection(&error.without_url(), never_connected, place)
+}
+
+pub fn of_connection(error: &(dyn Error + 'static), never_connected: bool, place: &str) -> Failure {
+    let causes: Vec<_> = std::iter::successors(Some(error), |error| cause(*error)).collect();
     if let Some(private) = causes.iter().find_map(|cause| cause.downcast_ref::<PrivateAddress>()) {
         return Failure::new(ErrorKind::Denied, private.to_string());
     }
     if let Some(tls) = causes.iter().find_map(|cause| cause.downcast_ref::<rustls::Error>()) {
         let fix = match tls {
             rustls::Error::InvalidCertificate(_) => {
-                "if a private CA signed the server's certificate, set `ca_file`"
+                "if the server's certificate is self-signed or from a private CA, set `ca_file`"
             }
             rustls::Error::AlertReceived(_) => {
                 "if the server wants a client certificate, check `client_cert` and `client_key`"
@@ -73,7 +81,13 @@ pub fn of_transport(error: reqwest::Error, place: &str) -> Failure {
         .with_retry(Retry::Never);
     }
     let root = causes.last().map(ToString::to_string).unwrap_or_default();
-    if never_connected {
+    // The type of reqwest's own error for a tunnel is private.
+    if matches!(error.downcast_ref(), Some(Refused(407)))
+        || root.ends_with("proxy authorization required")
+    {
+        Failure::new(ErrorKind::Auth, format!("HTTP 407 on the way to {place}: {PROXY_LOGIN}"))
+            .with_retry(Retry::Never)
+    } else if never_connected {
         Failure::new(ErrorKind::Connection, format!("cannot connect to {place}: {root}"))
             .with_retry(Retry::Unprocessed)
     } else {

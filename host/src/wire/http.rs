@@ -1,16 +1,16 @@
-//! The gate itself: check, attach the credential, commit, send, and read with a cap.
+//! The gate itself: check, attach the credentials, commit, and send.
 
-use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::Bytes;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response};
 use url::{Position, Url};
 
-use super::call::{Call, State, own_retry};
+use super::call::{Call, own_retry};
 use super::credentials::{Key, Place};
-use super::scrub::{REDACTED, Scrubber};
-use super::{end_stage, faults, grant};
+use super::secrets::{REDACTED, Scrubber};
+use super::{cookies, end_stage, faults, grant, tunnel};
 use crate::model::judge::Observation;
 use crate::model::{ErrorKind, Exchange, Failure, Purpose, excerpt};
 
@@ -24,13 +24,6 @@ pub fn is_reserved(name: &str) -> bool {
     ) || name.starts_with("proxy-")
 }
 
-pub(super) struct Body {
-    response: Response,
-    scrubber: Arc<Scrubber>,
-    held: Vec<u8>,
-    pub has_length: bool,
-}
-
 /// A request as it will leave. Its exchange holds the same, with secrets redacted.
 struct Outgoing {
     method: Method,
@@ -38,6 +31,7 @@ struct Outgoing {
     /// It goes to the endpoint's own origin, which alone gets secrets.
     is_own: bool,
     headers: HeaderMap,
+    body: Bytes,
 }
 
 impl Call {
@@ -49,6 +43,9 @@ impl Call {
         headers: Vec<(String, String)>,
         body: Vec<u8>,
     ) -> Result<usize, Failure> {
+        if self.flights.iter().any(|flight| flight.seen.fault.is_none()) {
+            return Box::pin(self.poll(method, url, headers, body.into())).await;
+        }
         let (flight, response) = self.send(method, url, headers, body.into(), Vec::new()).await?;
         self.read_as_body(flight, response);
         Ok(flight)
@@ -79,11 +76,13 @@ impl Call {
         );
         (exchange.request_headers, exchange.request_body) =
             (if counted.is_ok() { headers } else { Vec::new() }, body);
-        let mut seen = Observation::default();
+        let (mut seen, is_handshake) = (Observation::default(), !handshake.is_empty());
         let prepared = async {
             counted?;
             let mut outgoing = self.check_request(url, &mut exchange, &mut seen)?;
             exchange.request_headers.extend(handshake);
+            // Before a request for a token commits them.
+            self.conceal_responses(false);
             let (gate, deadline) = (self.gate.clone(), self.deadline.clone());
             deadline.excusing(gate.admit(&self.scope, self.turn.purpose != Purpose::Close)).await?;
             let key = deadline.excusing(self.key(outgoing.is_own)).await?;
@@ -100,19 +99,18 @@ impl Call {
 
         let mut request = reqwest::Request::new(outgoing.method, outgoing.url);
         (*request.headers_mut(), *request.body_mut()) =
-            (outgoing.headers, Some(exchange.request_body.clone().into()));
+            (outgoing.headers, Some(outgoing.body.into()));
         exchange.started_at = crate::model::now();
         let flight = self.begin(exchange, seen);
         self.scope.journal.edit(|attempt| attempt.calls.add(self.turn.purpose, 1));
         self.commit(flight).await?;
 
-        let response = self
-            .gate
-            .client
-            .http
-            .execute(request)
-            .await
-            .map_err(|error| self.transport_fault(flight, error))?;
+        let response = if is_handshake {
+            Box::pin(self.shake_hands(flight, request)).await?
+        } else {
+            let response = self.gate.client.http.execute(request).await;
+            response.map_err(|error| self.transport_fault(flight, error))?
+        };
         self.take_head(flight, &response);
         if let (401, Some(rejected), Some((Key::Refreshed(tokens), _))) =
             (response.status().as_u16(), key, &self.gate.credentials.key)
@@ -120,6 +118,27 @@ impl Call {
             self.deadline.excusing(tokens.discard(&rejected)).await;
         }
         Ok((flight, response))
+    }
+
+    async fn shake_hands(
+        &mut self,
+        flight: usize,
+        request: reqwest::Request,
+    ) -> Result<Response, Failure> {
+        let client = &self.gate.client;
+        let Some(proxy) =
+            client.proxies.of(request.url()).filter(|_| request.url().scheme() == "http")
+        else {
+            return client
+                .http
+                .execute(request)
+                .await
+                .map_err(|error| self.transport_fault(flight, error));
+        };
+        let response = tunnel::execute(request, proxy, client.tls.clone()).await;
+        response.map_err(|error| {
+            self.fail(flight, faults::of_connection(&*error, true, &self.place(flight)))
+        })
     }
 
     /// Holds the request to the grant, the header rules and the fidelity setting.
@@ -130,8 +149,10 @@ impl Call {
         seen: &mut Observation,
     ) -> Result<Outgoing, Failure> {
         let denied = |message: String| Failure::new(ErrorKind::Denied, message);
-        let (url, is_own) =
-            self.gate.grant.check(url).map_err(|error| denied(error.to_string()))?;
+        let granted = self.gate.grant.check(url).map_err(|error| denied(error.to_string()));
+        let is_own = granted.as_ref().is_ok_and(|(_, is_own)| *is_own);
+        let body = self.gate.credentials.slots.fill(&mut exchange.request_body, is_own);
+        let ((url, _), body) = (granted?, body?);
         let method = Method::try_from(exchange.method.as_str())
             .ok()
             .filter(|method| !matches!(*method, Method::CONNECT | Method::TRACE));
@@ -145,10 +166,11 @@ impl Call {
         {
             return Err(denied(format!("only the host sets the header `{name}`")));
         }
-        // The length follows from the body, and a compressed reply could be neither scrubbed nor checked.
+        // The length follows from the body, and it is the host that undoes compression.
         exchange
             .request_headers
             .retain(|(name, _)| !matches!(name.as_str(), "content-length" | "accept-encoding"));
+        self.turn.session.note_headers(&exchange.request_headers);
 
         self.learn();
         seen.carried_prompt = self.check.observe_request(&url, exchange);
@@ -165,7 +187,7 @@ impl Call {
             return Err(own_retry());
         }
         self.vet(seen)?;
-        Ok(Outgoing { method, url: grant::as_http(&url), is_own, headers: HeaderMap::new() })
+        Ok(Outgoing { method, url: grant::as_http(&url), is_own, headers: HeaderMap::new(), body })
     }
 
     async fn key(&mut self, is_own: bool) -> Result<Option<String>, Failure> {
@@ -223,15 +245,17 @@ impl Call {
             0,
             ("host".into(), outgoing.url[Position::BeforeHost..Position::AfterPort].into()),
         );
-        for (name, value) in [("accept", "*/*"), ("user-agent", USER_AGENT)] {
+        for (name, value) in
+            [("accept", "*/*"), ("accept-encoding", "identity"), ("user-agent", USER_AGENT)]
+        {
             if recorded.iter().all(|(set, _)| set != name) {
                 recorded.push((name.into(), value.into()));
             }
         }
-        if !exchange.request_body.is_empty()
+        if !outgoing.body.is_empty()
             || matches!(outgoing.method, Method::POST | Method::PUT | Method::PATCH)
         {
-            recorded.push(("content-length".into(), exchange.request_body.len().to_string()));
+            recorded.push(("content-length".into(), outgoing.body.len().to_string()));
         }
         for (name, value) in recorded.iter() {
             append(&mut outgoing.headers, name, value)?;
@@ -248,110 +272,61 @@ impl Call {
         Ok(())
     }
 
-    /// The one Cookie header, in full and redacted. The conversation's own cookies replace others
-    /// of the same name.
+    /// Takes the cookies out of these headers, and gives the one `Cookie` header in full and redacted.
     fn cookies(
         &self,
         url: &Url,
         plain: &mut Vec<(String, String)>,
         secret: &mut Vec<(&str, &str, &str)>,
     ) -> Option<(String, String)> {
-        let jar = self.turn.session.cookies(url);
         let plain =
-            plain.extract_if(.., |(name, _)| name == "cookie").map(|(_, value)| (value, false));
-        let secret = secret
-            .extract_if(.., |(name, ..)| *name == "cookie")
-            .map(|(.., value)| (value.to_owned(), true));
-        let mut cookies = Vec::new();
-        for (header, is_secret) in plain.chain(secret) {
-            for (name, value) in
-                header.split(';').filter_map(|cookie| cookie.trim().split_once('='))
-            {
-                if jar.iter().all(|(own, _)| own != name) {
-                    cookies.push((
-                        format!("{name}={value}"),
-                        format!("{name}={}", if is_secret { REDACTED } else { value }),
-                    ));
-                }
-            }
-        }
-        cookies.extend(
-            jar.iter().map(|(name, value)| (format!("{name}={value}"), format!("{name}={value}"))),
-        );
-        let (full, shown): (Vec<_>, Vec<_>) = cookies.into_iter().unzip();
-        (!full.is_empty()).then(|| (full.join("; "), shown.join("; ")))
+            plain.extract_if(.., |(name, _)| name == "cookie").map(|(_, it)| (it.clone(), it));
+        let secret = secret.extract_if(.., |(name, ..)| *name == "cookie");
+        let secret = secret.map(|(_, prefix, value)| format!("{prefix}{value}"));
+        let secret = secret.map(|header| (cookies::redact(&header), header));
+        let (shown, full): (Vec<_>, Vec<_>) = plain.chain(secret).unzip();
+        let own = self.turn.session.cookies(url);
+        let (full, shown) = cookies::header(&full, &own).zip(cookies::header(&shown, &own))?;
+        Some((full, if self.gate.conceals_issued { cookies::redact(&shown) } else { shown }))
     }
 
     fn take_head(&mut self, flight: usize, response: &Response) {
-        let (flight, scrubber) = (&mut self.flights[flight], self.gate.credentials.scrubber());
-        let mut cookies = Vec::new();
-        flight.seen.fault = self.scope.journal.edit_exchange(flight.position, |exchange| {
+        self.deadline.renew(Duration::ZERO);
+        let scrubber = self.gate.credentials.scrubber_for(response.status());
+        let position = self.flights[flight].position;
+        self.flights[flight].seen.fault = self.scope.journal.edit_exchange(position, |exchange| {
             record_head(exchange, response, &scrubber);
-            let set = exchange.response_headers.iter().filter(|(name, _)| name == "set-cookie");
-            // One that repeats a secret is not kept: the host attaches that itself.
-            cookies.extend(
-                set.map(|(_, cookie)| cookie.clone()).filter(|cookie| !cookie.contains(REDACTED)),
-            );
+            self.turn.session.note_headers(&exchange.response_headers);
             faults::of_status(exchange)
         });
-        cookies.iter().for_each(|cookie| self.turn.session.set_cookie(response.url(), cookie));
+        for cookie in response.headers().get_all("set-cookie") {
+            self.turn
+                .session
+                .set_cookie(response.url(), &String::from_utf8_lossy(cookie.as_bytes()));
+        }
     }
 
-    fn transport_fault(&mut self, flight: usize, error: reqwest::Error) -> Failure {
+    /// Where a flight's request went, and by which route.
+    fn place(&self, flight: usize) -> String {
         let url = self.with_exchange(flight, |exchange| exchange.url.parse::<Url>());
         let place = url.map(|url| {
             format!("{} ({})", url.origin().ascii_serialization(), self.gate.client.route(&url))
         });
-        self.fail(flight, faults::of_transport(error, &place.unwrap_or_default()))
+        place.unwrap_or_default()
+    }
+
+    pub(super) fn transport_fault(&mut self, flight: usize, error: reqwest::Error) -> Failure {
+        self.fail(flight, faults::of_transport(error, &self.place(flight)))
     }
 
     pub fn with_exchange<T>(&self, flight: usize, read: impl FnOnce(&Exchange) -> T) -> T {
         self.scope.journal.read(|attempt| read(&attempt.wire[self.flights[flight].position]))
     }
 
-    /// The next part of a response's body, scrubbed and recorded.
-    pub async fn read(&mut self, flight: usize) -> Result<Option<Vec<u8>>, Failure> {
-        loop {
-            let State::Reading(body) = &mut self.flights[flight].state else {
-                let error = self.with_exchange(flight, |exchange| exchange.error.clone());
-                return error
-                    .map_or(Ok(None), |message| Err(Failure::new(ErrorKind::Connection, message)));
-            };
-            let (size, clean) = match body.response.chunk().await {
-                Ok(Some(chunk)) => (chunk.len(), body.scrubber.chunk(&mut body.held, &chunk)),
-                Ok(None) => return Ok(Some(self.end_body(flight)).filter(|rest| !rest.is_empty())),
-                Err(error) => return Err(self.transport_fault(flight, error)),
-            };
-            self.count_received(size).map_err(|fault| self.fail(flight, fault))?;
-            if !clean.is_empty() {
-                let position = self.flights[flight].position;
-                self.scope.journal.edit_exchange(position, |exchange| {
-                    exchange.response_body.extend_from_slice(&clean)
-                });
-                return Ok(Some(clean));
-            }
-        }
-    }
-
-    /// Ends a flight in good order, and gives what scrubbing had held back.
-    pub(super) fn end_body(&mut self, flight: usize) -> Vec<u8> {
-        let flight = &mut self.flights[flight];
-        let rest = match std::mem::replace(&mut flight.state, State::Over) {
-            State::Reading(body) => body.held,
-            _ => Vec::new(),
-        };
-        self.scope.journal.edit_exchange(flight.position, |exchange| {
-            exchange.response_body.extend_from_slice(&rest);
-            exchange.finish();
-        });
-        rest
-    }
-
-    pub(super) fn read_as_body(&mut self, flight: usize, response: Response) {
-        let (has_length, scrubber) =
-            (response.content_length().is_some(), self.gate.credentials.scrubber());
-        self.flights[flight].state =
-            State::Reading(Body { response, scrubber, held: Vec::new(), has_length });
+    /// As the plugin sees them.
+    pub fn response_headers(&self, flight: usize) -> Vec<(String, String)> {
+        let recorded = || self.with_exchange(flight, |exchange| exchange.response_headers.clone());
+        self.flights[flight].headers.clone().unwrap_or_else(recorded)
     }
 }
 

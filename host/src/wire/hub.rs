@@ -36,8 +36,9 @@ pub async fn download(model: &str, names: &[&str]) -> Result<Vec<(String, Vec<u8
             "a plugin may not ask the hub for `{name}`"
         );
         let url = format!("{}/{model}/resolve/main/{name}", address());
+        let request = client.get(&url).header("accept-encoding", "identity");
         let request =
-            token.iter().fold(client.get(&url), |request, token| request.bearer_auth(token.trim()));
+            token.iter().fold(request, |request, token| request.bearer_auth(token.trim()));
         let mut response = request.send().await.with_context(|| {
             format!("cannot download {url}; if the hub is out of reach, set `path` to a local copy")
         })?;

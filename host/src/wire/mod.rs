@@ -1,20 +1,28 @@
 //! Grants, credentials, pacing, HTTP and WebSocket, recording. Every request passes one gate.
 
 mod address;
+mod body;
 mod call;
 mod client;
+mod conceal;
+mod cookies;
 mod credentials;
 mod deadline;
+mod decompress;
 mod faults;
 mod finish;
 mod grant;
 mod http;
 pub mod hub;
-mod pasted;
-mod scrub;
+mod polls;
+mod proxy;
+mod secrets;
 mod session;
+mod socket;
 mod stage;
+mod tls;
 mod token;
+mod tunnel;
 mod websocket;
 
 use std::path::Path;
@@ -32,9 +40,10 @@ use crate::model::{ErrorKind, Failure, Identity, Metadata, Retry};
 
 pub use call::{Call, Turn};
 pub use credentials::Secrets;
-pub use deadline::Deadline;
+pub use deadline::{Deadline, Limit};
 pub use finish::FinishWatch;
-pub use pasted::Lifted;
+pub use polls::backoff;
+pub use secrets::{Lifted, Slots};
 pub use session::Session;
 pub use stage::end_stage;
 pub use websocket::Received;
@@ -53,7 +62,12 @@ pub struct Gate {
     pace: Option<(Duration, tokio::sync::Mutex<()>)>,
     user_text: Arc<UserText>,
     enforces_fidelity: bool,
+    /// False where the service is a stand-in, whose cookies and tokens `plugin check` follows.
+    conceals_issued: bool,
     limits: Limits,
+    timeout: Duration,
+    longest_try: Duration,
+    retry_delay: Duration,
 }
 
 /// What the loader knows of a target beyond its config.
@@ -88,7 +102,11 @@ impl Gate {
                 .map(|rate| (Duration::from_secs_f64(60.0 / rate), Default::default())),
             user_text: Arc::new(UserText::new(&settings.plugin.config, written)),
             enforces_fidelity: config.fidelity == FidelityMode::Enforce,
+            conceals_issued: settings.secrets == Secrets::Environment,
             limits: config.limits.clone(),
+            timeout: config.timeout.0,
+            longest_try: config.longest_try(),
+            retry_delay: config.retry_delay.0,
             plugin: settings.plugin,
             grant,
         })
@@ -112,9 +130,12 @@ impl Gate {
         matches!(self.credentials.key, Some((credentials::Key::Refreshed(_), _)))
     }
 
-    /// Removes this target's secrets from text that a plugin put together.
-    pub fn scrub(&self, text: &mut String) {
+    /// Removes this target's secrets, and those issued to the conversation, from a message or a log.
+    pub fn scrub(&self, session: &Session, text: &mut String) {
         self.credentials.scrubber().text(text);
+        if let Some(issued) = session.scrubber().filter(|_| self.conceals_issued) {
+            issued.text(text);
+        }
     }
 
     /// Waits for the target's next free moment, then takes one call from the budget.

@@ -1,15 +1,17 @@
 //! What one conversation keeps between calls: session values, cookies and WebSockets.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use cookie_store::{Cookie, CookieStore};
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-use super::websocket::Socket;
+use super::cookies;
+use super::secrets::{Issued, Scrubber, seal};
+use super::socket::Parked;
 use crate::memory::Journal;
 use crate::model::{ErrorKind, Failure, lock};
 
@@ -25,19 +27,25 @@ pub struct Session {
 struct State {
     values: BTreeMap<String, Vec<u8>>,
     cookies: CookieStore,
+    issued: Issued,
     /// Every URL that was ever connected, so that a lost connection is known to be lost.
     connected: BTreeSet<String>,
-    sockets: HashMap<String, Socket>,
+    sockets: HashMap<String, Parked>,
     changed: bool,
 }
 
 /// `conversations.session`.
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 struct Stored {
     /// In base64.
     values: BTreeMap<String, String>,
     cookies: Vec<Cookie<'static>>,
     connected: BTreeSet<String>,
+    #[serde(default, skip_serializing_if = "Issued::is_empty")]
+    issued: Issued,
+    /// In place of all the above, if that holds a secret: the same, encrypted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    sealed: Option<String>,
 }
 
 impl Session {
@@ -46,12 +54,22 @@ impl Session {
     }
 
     pub fn restore(conversation_id: String, json: &str) -> Result<Self> {
-        let stored: Stored = serde_json::from_str(json)?;
+        let mut stored: Stored = serde_json::from_str(json)?;
+        if let Some(sealed) = &stored.sealed {
+            let opened = seal::open(sealed, &conversation_id).with_context(|| {
+                format!("the conversation {conversation_id} cannot be continued")
+            })?;
+            stored = serde_json::from_slice(&opened)?;
+        }
+        for cookie in &stored.cookies {
+            stored.issued.note_cookie(cookie.name(), cookie.value());
+        }
         let values =
             stored.values.into_iter().map(|(key, value)| Ok((key, BASE64_STANDARD.decode(value)?)));
         let state = State {
             values: values.collect::<Result<_>>()?,
             cookies: CookieStore::from_cookies(stored.cookies.into_iter().map(anyhow::Ok), false)?,
+            issued: stored.issued,
             connected: stored.connected,
             ..State::default()
         };
@@ -83,14 +101,14 @@ impl Session {
         let sockets = std::mem::take(&mut *lock(&self.state)).sockets;
         self.write(journal, true);
         for socket in sockets.into_values() {
-            super::websocket::hang_up(socket).await;
+            socket.hang_up().await;
         }
     }
 
     fn write(&self, journal: &Journal, closed: bool) {
         let mut state = lock(&self.state);
         state.changed = false;
-        let stored = Stored {
+        let mut stored = Stored {
             values: state
                 .values
                 .iter()
@@ -98,7 +116,16 @@ impl Session {
                 .collect(),
             cookies: state.cookies.iter_unexpired().cloned().collect(),
             connected: state.connected.clone(),
+            issued: state.issued.clone(),
+            sealed: None,
         };
+        drop(state);
+        if !stored.cookies.is_empty() || !stored.issued.is_empty() {
+            let json = serde_json::to_vec(&stored).unwrap_or_default();
+            // Without a key this process goes on, and another that needs them is told why it cannot.
+            let sealed = seal::seal(json, &self.conversation_id).unwrap_or_default();
+            stored = Stored { sealed: Some(sealed), ..Stored::default() };
+        }
         journal.save_session(
             &self.conversation_id,
             serde_json::to_string(&stored).unwrap_or_default(),
@@ -122,6 +149,10 @@ impl Session {
                 "a conversation's session values are limited to 1 MiB",
             ));
         }
+        if let Ok(text) = std::str::from_utf8(&value) {
+            let unquoted = serde_json::from_str::<String>(text);
+            state.issued.note_value(&key, unquoted.as_deref().unwrap_or(text));
+        }
         state.values.insert(key, value);
         state.changed = true;
         Ok(())
@@ -135,17 +166,44 @@ impl Session {
         values.chain([self.conversation_id.clone()]).collect()
     }
 
+    /// For the secrets that the service has issued, if there are any.
+    pub(super) fn scrubber(&self) -> Option<Arc<Scrubber>> {
+        lock(&self.state).issued.scrubber()
+    }
+
+    /// `find` says whether it found a new secret.
+    pub(super) fn note(&self, find: impl FnOnce(&mut Issued) -> bool) {
+        let mut state = lock(&self.state);
+        state.changed |= find(&mut state.issued);
+    }
+
+    /// Notes the tokens in a response's headers, or in a plugin's, which has them from the service.
+    pub(super) fn note_headers(&self, headers: &[(String, String)]) {
+        for (name, value) in headers.iter().filter(|(_, it)| !it.contains(&self.conversation_id)) {
+            if name == "cookie" {
+                for (name, value) in value.split(';').map(cookies::split) {
+                    self.note(|issued| issued.note_cookie(name, value));
+                }
+            } else {
+                self.note(|issued| issued.note_header(name, value));
+            }
+        }
+    }
+
+    /// Those with longer paths first, and otherwise the older (RFC 6265, section 5.4).
     pub(super) fn cookies(&self, url: &Url) -> Vec<(String, String)> {
         let state = lock(&self.state);
-        state
-            .cookies
-            .get_request_values(url)
-            .map(|(name, value)| (name.to_owned(), value.to_owned()))
-            .collect()
+        let mut cookies = state.cookies.matches(url);
+        cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
+        cookies.iter().map(|cookie| (cookie.name().to_owned(), cookie.value().to_owned())).collect()
     }
 
     pub(super) fn set_cookie(&self, url: &Url, header: &str) {
         let mut state = lock(&self.state);
+        let (name, value) = cookies::split(header.split(';').next().unwrap_or_default());
+        if value != self.conversation_id {
+            state.changed |= state.issued.note_cookie(name, value);
+        }
         if state.cookies.iter_any().count() < MOST_COOKIES {
             // As a browser does, this ignores a cookie that is malformed or for another host.
             state.changed |= state.cookies.parse(header, url).is_ok();
@@ -153,7 +211,7 @@ impl Session {
     }
 
     /// The open connection to `url`, and whether there ever was one.
-    pub(super) fn take_socket(&self, url: &str) -> (Option<Socket>, bool) {
+    pub(super) fn take_socket(&self, url: &str) -> (Option<Parked>, bool) {
         let mut state = lock(&self.state);
         (state.sockets.remove(url), !state.connected.is_empty())
     }
@@ -163,7 +221,7 @@ impl Session {
         state.changed |= state.connected.insert(url.to_owned());
     }
 
-    pub(super) fn keep_socket(&self, url: String, socket: Socket) {
+    pub(super) fn keep_socket(&self, url: String, socket: Parked) {
         lock(&self.state).sockets.insert(url, socket);
     }
 }

@@ -11,8 +11,9 @@ use url::Url;
 use url::form_urlencoded::{Serializer, byte_serialize};
 
 use super::credentials::Secrets;
-use super::scrub::{REDACTED, Scrubber};
-use super::{Gate, Scope, faults, grant, unrecorded};
+use super::decompress::Decoder;
+use super::secrets::{REDACTED, Scrubber};
+use super::{Gate, Scope, cookies, faults, grant, unrecorded};
 use crate::model::config::{Auth, ClientAuth};
 use crate::model::{ErrorKind, Failure, Purpose, Retry, excerpt};
 
@@ -169,8 +170,9 @@ impl OAuth {
                 .filter_map(|(name, value)| Some((name, value.clone()?)))
                 .collect(),
         };
-        scrubber.add(&oauth.client_secret);
+        scrubber.add_named("client_secret", &oauth.client_secret);
         scrubber.add(&oauth.basic_credential());
+        scrubber.add_query(&oauth.url);
         Ok(oauth)
     }
 
@@ -198,13 +200,17 @@ impl OAuth {
         scope: &Scope,
         try_number: u32,
     ) -> Result<(String, Option<Duration>), Failure> {
-        let mut exchange = gate.exchange(Purpose::Auth, try_number, "POST", self.url.as_str());
+        let mut shown = self.url.to_string();
+        gate.credentials.scrubber().text(&mut shown);
+        let mut exchange = gate.exchange(Purpose::Auth, try_number, "POST", &shown);
         let mut request =
             gate.client.http.post(self.url.clone()).body(self.form(&self.client_secret));
         exchange.request_body = self.form(REDACTED).into();
-        for (name, value) in
-            [("content-type", "application/x-www-form-urlencoded"), ("accept", "application/json")]
-        {
+        for (name, value) in [
+            ("content-type", "application/x-www-form-urlencoded"),
+            ("accept", "application/json"),
+            ("accept-encoding", "identity"),
+        ] {
             request = request.header(name, value);
             exchange.request_headers.push((name.into(), value.into()));
         }
@@ -215,7 +221,7 @@ impl OAuth {
         let position = scope.journal.add_exchange(exchange);
         scope.journal.commit().await.map_err(unrecorded)?;
 
-        let place = format!("the token endpoint {} ({})", self.url, gate.client.route(&self.url));
+        let place = format!("the token endpoint {shown} ({})", gate.client.route(&self.url));
         let received = read(request).await.map_err(|error| faults::of_transport(error, &place));
         let document: Value = received
             .as_ref()
@@ -228,8 +234,10 @@ impl OAuth {
             let (response, mut body) =
                 received.inspect_err(|fault| exchange.error = Some(fault.message.clone()))?;
             token.inspect(|token| gate.credentials.conceal(token));
-            let scrubber = gate.credentials.scrubber();
+            // It holds no reply, so even a secret that is a word can go.
+            let scrubber = gate.credentials.scrubber().with_words();
             super::http::record_head(exchange, &response, &scrubber);
+            cookies::redact_set(&mut exchange.response_headers);
             // A success may hold secrets under any name, so only its harmless fields are kept.
             if response.status().is_success() {
                 body = without_secrets(&document).to_string().into();
@@ -269,6 +277,10 @@ async fn read(request: reqwest::RequestBuilder) -> reqwest::Result<(reqwest::Res
     let (mut response, mut body) = (request.send().await?, Vec::new());
     while let Some(chunk) = response.chunk().await?.filter(|_| body.len() < LARGEST_RESPONSE) {
         body.extend_from_slice(&chunk);
+    }
+    if let Some(mut decoder) = Decoder::new(response.headers(), LARGEST_RESPONSE) {
+        let parts = decoder.push(&body).and_then(|start| Ok([start, decoder.finish()?]));
+        body = parts.unwrap_or_default().concat();
     }
     Ok((response, body))
 }

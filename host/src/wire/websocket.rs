@@ -3,22 +3,16 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use futures_util::{SinkExt, StreamExt};
-use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 
 use super::call::{Call, State};
+use super::deadline::is_progress;
+use super::socket::{FRAME_OVERHEAD, Parked, Socket};
 use crate::model::judge::Observation;
 use crate::model::{ErrorKind, Failure, Frame, Purpose, Retry};
-
-/// What a frame costs beyond its bytes, so that a flood of empty ones is bounded too.
-const FRAME_OVERHEAD: usize = 128;
-
-pub type Socket = WebSocketStream<reqwest::Upgraded>;
 
 pub enum Received {
     Frame(Frame),
@@ -74,18 +68,18 @@ impl Call {
         }
         let stream =
             response.upgrade().await.map_err(|error| self.cut(flight, error.without_url()))?;
-        let config = WebSocketConfig::default()
-            .max_message_size(Some(self.gate.limits.output.0))
-            .read_buffer_size(16 << 10);
         self.turn.session.note_connection(&url);
-        let socket =
-            Box::new(WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await);
-        self.flights[flight].state = State::Connected { url, socket, owes_answer: false };
+        self.use_socket(flight, url, Socket::new(stream, self.gate.limits.output.0).await);
         Ok((flight, true))
     }
 
+    fn use_socket(&mut self, flight: usize, url: String, socket: Box<Socket>) {
+        let is_own = self.gate.grant.check(&url).is_ok_and(|(_, is_own)| is_own);
+        self.flights[flight].state = State::Connected { url, socket, is_own, owes_answer: false };
+    }
+
     /// A later turn on an open connection is paced and counted as one request.
-    async fn resume_socket(&mut self, url: String, socket: Socket) -> Result<usize, Failure> {
+    async fn resume_socket(&mut self, url: String, socket: Parked) -> Result<usize, Failure> {
         let mut exchange =
             self.gate.exchange(self.turn.purpose, self.try_number, "WEBSOCKET", &url);
         let admitted = self.gate.admit(&self.scope, self.turn.purpose != Purpose::Close);
@@ -96,8 +90,9 @@ impl Call {
         exchange.status = Some(101);
         let flight = self.begin(exchange, Observation::default());
         self.scope.journal.edit(|attempt| attempt.calls.add(self.turn.purpose, 1));
-        self.flights[flight].state =
-            State::Connected { url, socket: Box::new(socket), owes_answer: false };
+        let socket =
+            socket.resume().await.ok_or_else(|| self.cut(flight, "the process is ending"))?;
+        self.use_socket(flight, url, socket);
         Ok(flight)
     }
 
@@ -105,10 +100,13 @@ impl Call {
         &mut self,
         flight: usize,
         binary: bool,
-        data: Bytes,
+        mut data: Bytes,
     ) -> Result<(), Failure> {
         self.socket(flight)?;
         self.count_sent(data.len()).map_err(|fault| self.fail(flight, fault))?;
+        let is_own = matches!(self.flights[flight].state, State::Connected { is_own: true, .. });
+        let filled = self.gate.credentials.slots.fill(&mut data, is_own);
+        let filled = filled.map_err(|fault| self.fail(flight, fault))?;
         self.learn();
         let mut seen = Observation {
             carried_prompt: self.check.observe_frame(&data),
@@ -118,12 +116,13 @@ impl Call {
         self.flights[flight].seen.own_retry |= seen.own_retry;
         vetted.map_err(|fault| self.fail(flight, fault))?;
         self.flights[flight].seen.carried_prompt |= seen.carried_prompt;
-        self.record_frame(flight, Frame { sent: true, binary, data: data.clone() });
+        self.record_frame(flight, Frame { sent: true, binary, data });
+        self.conceal_responses(false);
         self.commit(flight).await?;
 
-        let message = match data.clone().try_into() {
+        let message = match filled.clone().try_into() {
             Ok(text) if !binary => Message::Text(text),
-            _ => Message::Binary(data),
+            _ => Message::Binary(filled),
         };
         let (socket, owes_answer) = self.socket(flight)?;
         *owes_answer |= seen.carried_prompt;
@@ -173,7 +172,10 @@ impl Call {
             *owes_answer = false;
             self.count_received(data.len() + FRAME_OVERHEAD)
                 .map_err(|fault| self.fail(flight, fault))?;
-            self.gate.credentials.scrubber().bytes(&mut data);
+            if is_progress(&data) {
+                self.deadline.renew(Duration::ZERO);
+            }
+            self.has_scrubbed |= self.gate.credentials.scrubber().bytes(&mut data);
             let frame = Frame { sent: false, binary, data: data.into() };
             self.record_frame(flight, frame.clone());
             return Ok(Received::Frame(frame));
@@ -207,7 +209,7 @@ impl Call {
 
     /// Ends this call's use of a connection, and keeps it for the next turn if it is `usable`.
     pub(super) fn release_socket(&mut self, flight: usize, usable: bool) {
-        if let State::Connected { url, socket, owes_answer } =
+        if let State::Connected { url, socket, owes_answer, .. } =
             std::mem::replace(&mut self.flights[flight].state, State::Over)
         {
             if owes_answer {
@@ -216,14 +218,9 @@ impl Call {
                     Failure::new(ErrorKind::Timeout, "the server sent no frame after the prompt"),
                 );
             } else if usable {
-                self.turn.session.keep_socket(url, *socket);
+                self.turn.session.keep_socket(url, socket.park());
             }
         }
         self.end_body(flight);
     }
-}
-
-pub async fn hang_up(mut socket: Socket) {
-    // The conversation is over whether or not the peer hears of it.
-    let _ = tokio::time::timeout(Duration::from_secs(1), socket.close(None)).await;
 }

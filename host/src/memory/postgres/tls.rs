@@ -5,21 +5,19 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::client::{verify_server_cert_signed_by_trust_anchor, verify_server_name};
+use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::crypto::{
     WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature_with_raw_key,
 };
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::server::ParsedCertificate;
-use rustls::{CertificateError, DigitallySignedStruct, RootCertStore, SignatureScheme};
+use rustls::{DigitallySignedStruct, RootCertStore, SignatureScheme};
 use tokio_postgres::config::SslMode;
 use tokio_postgres_rustls::MakeRustlsConnect;
-use x509_cert::TbsCertificate;
-use x509_cert::der::oid::db::{rfc4519::COMMON_NAME, rfc5280::ID_CE_SUBJECT_ALT_NAME};
-use x509_cert::der::{Decode, Encode};
 
 use super::address::Address;
+use crate::model::certificate::Fields;
 
 pub struct Tls {
     /// The ways to connect, each tried if the one before it is turned down.
@@ -104,21 +102,6 @@ struct Verifier {
     algorithms: WebPkiSupportedAlgorithms,
 }
 
-/// Reads the old forms of certificate too, which PostgreSQL's manual has people make.
-fn fields(certificate: &CertificateDer) -> Result<TbsCertificate, CertificateError> {
-    let parsed = x509_cert::Certificate::from_der(certificate);
-    parsed.map(|parsed| parsed.tbs_certificate).map_err(|_| CertificateError::BadEncoding)
-}
-
-/// The common name counts if the certificate has no other.
-fn is_named_by_subject(fields: &TbsCertificate, name: &str) -> bool {
-    let mut subject = fields.subject.0.iter().flat_map(|part| part.0.iter());
-    fields.extensions.iter().flatten().all(|extension| extension.extn_id != ID_CE_SUBJECT_ALT_NAME)
-        && subject
-            .find(|attribute| attribute.oid == COMMON_NAME)
-            .is_some_and(|common| common.value.value().eq_ignore_ascii_case(name.as_bytes()))
-}
-
 impl ServerCertVerifier for Verifier {
     fn verify_server_cert(
         &self,
@@ -129,22 +112,18 @@ impl ServerCertVerifier for Verifier {
         now: UnixTime,
     ) -> Result<ServerCertVerified, rustls::Error> {
         let Some(roots) = &self.roots else { return Ok(ServerCertVerified::assertion()) };
-        let fields = fields(certificate)?;
+        let fields = Fields::of(certificate)?;
         // A self-signed certificate is its own authority, which no chain may start with.
         if roots.iter().any(|root| root == certificate) {
-            let [from, until] = [fields.validity.not_before, fields.validity.not_after]
-                .map(|time| time.to_unix_duration().as_secs());
-            if !(from..=until).contains(&now.as_secs()) {
-                return Err(CertificateError::Expired.into());
-            }
+            fields.check_dates(now)?;
         } else {
             let mut store = RootCertStore::empty();
             store.add_parsable_certificates(roots.iter().cloned());
             let (parsed, all) = (ParsedCertificate::try_from(certificate)?, self.algorithms.all);
             verify_server_cert_signed_by_trust_anchor(&parsed, &store, intermediates, now, all)?;
         }
-        if self.checks_name && !is_named_by_subject(&fields, &name.to_str()) {
-            verify_server_name(&ParsedCertificate::try_from(certificate)?, name)?;
+        if self.checks_name {
+            fields.check_name(name)?;
         }
         Ok(ServerCertVerified::assertion())
     }
@@ -164,8 +143,7 @@ impl ServerCertVerifier for Verifier {
         certificate: &CertificateDer,
         signature: &DigitallySignedStruct,
     ) -> Result<HandshakeSignatureValid, rustls::Error> {
-        let key = fields(certificate)?.subject_public_key_info.to_der();
-        let key = key.map_err(|_| CertificateError::BadEncoding)?.into();
+        let key = Fields::of(certificate)?.public_key()?.into();
         verify_tls13_signature_with_raw_key(message, &key, signature, &self.algorithms)
     }
 

@@ -19,6 +19,7 @@ named_enum! {
     Level, "fidelity verdict" {
         Verbatim = "verbatim",
         Extracted = "extracted",
+        Redacted = "redacted",
         Unverified = "unverified",
         Altered = "altered",
     }

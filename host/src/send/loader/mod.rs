@@ -1,5 +1,6 @@
 //! Turns SPECs and the config into loaded, configured plugins.
 
+mod credentials;
 mod helpers;
 mod remote;
 mod sources;
@@ -96,7 +97,8 @@ impl Loader {
         }
     }
 
-    /// The part of the config that has been loaded, without any entry that holds a credential.
+    /// The part of the config that has been loaded, without any entry that holds a credential, and
+    /// with every token command emptied.
     pub fn used_config(&self) -> Config {
         lock(&self.used).clone()
     }

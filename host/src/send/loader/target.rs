@@ -4,17 +4,16 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use futures_util::future::BoxFuture;
-use serde_json::Value;
 
-use super::{Draft, Loader, Place, title};
+use super::{Draft, Loader, Place, credentials, title};
 use crate::model::capabilities::{Behavior, Capabilities, Feature};
-use crate::model::config::{Span, TargetConfig};
+use crate::model::config::{Limits, Span, TargetConfig};
 use crate::model::spec::Spec;
 use crate::model::{Kind, Message, Role, View, lock};
 use crate::sandbox::Plugin;
 use crate::send::view::Pipeline;
 use crate::send::{Context, Models, Target};
-use crate::wire::{Gate, GateSettings, Lifted};
+use crate::wire::{Gate, GateSettings};
 
 type Adjust<'a> = &'a (dyn Fn(&mut TargetConfig) + Sync);
 
@@ -76,28 +75,24 @@ impl Loader {
         draft.take("underlying_model", &mut config.underlying_model)?;
         check_placement(&draft)?;
 
-        let lifted = lift_credentials(&mut draft, &mut config);
-        let has_credential =
-            !lifted.is_empty() || config.proxy.as_ref().is_some_and(|proxy| proxy.contains('@'));
-        ensure!(
-            lifted.is_empty() || *spec == Spec::named(&spec.name),
-            "a target that holds a credential takes no settings in a SPEC, which a run would store; put them all in the config"
-        );
-        if let Some(entry) = configured.filter(|_| !has_credential) {
-            lock(&self.used).targets.insert(spec.name.clone(), entry.clone());
+        let (lifted, given) = credentials::lift(&mut draft, &mut config, spec, self.secrets)?;
+        if let Some(entry) =
+            configured.and_then(|entry| credentials::storable(entry, draft.schema()))
+        {
+            lock(&self.used).targets.insert(spec.name.clone(), entry);
         }
 
         let files = self.files(&draft).await?;
-        config.limits.wall = Some(
-            config.limits.wall.map_or(config.timeout, |wall| Span(wall.0.min(config.timeout.0))),
-        );
+        // For calls with no service to wait for. The gate times the others.
+        let wall = Some(Span(config.longest_try().min(config.timeout.0)));
         let plugin = Plugin::new(
             draft.component.clone(),
             draft.identity(&files, Default::default()),
             &files,
-            config.limits.clone(),
+            Limits { wall, ..config.limits.clone() },
         )
-        .await?;
+        .await?
+        .given(&given)?;
         let profile = plugin.configure_target().await?;
         ensure!(
             config.endpoint.is_some() || !profile.needs_endpoint,
@@ -200,27 +195,9 @@ fn check_placement(draft: &Draft) -> Result<()> {
             "no plugin is given an `api_key`; put the key in an environment variable, and name that in `api_key_env`"
         );
         ensure!(
-            host_keys.get(key).is_none(),
+            host_keys.get(key).is_none() && key != "secrets_env",
             "`{key}` is not one of the plugin's settings; set it beside `plugin` in the target's table of the config"
         );
     }
     Ok(())
-}
-
-/// Takes the credentials out of the endpoint and the settings, and lets a pasted request name the endpoint.
-fn lift_credentials(draft: &mut Draft, config: &mut TargetConfig) -> Lifted {
-    let mut lifted = Lifted::default();
-    let schema = crate::sandbox::settings::Schema(&draft.descriptor.config_schema);
-    for (key, value) in &mut draft.settings {
-        match (schema.format(key), value) {
-            (Some("http-request"), value) => lifted.lift_from_request(value),
-            (Some("http-headers"), value) => lifted.lift_from_headers(value),
-            (Some("http-url"), Value::String(url)) => lifted.lift_from_url(url),
-            _ => {}
-        }
-    }
-    config.endpoint.iter_mut().for_each(|endpoint| lifted.lift_from_url(endpoint));
-    let use_tls = draft.settings.get("use_tls").and_then(Value::as_bool).unwrap_or(true);
-    config.endpoint = config.endpoint.take().or_else(|| lifted.endpoint(use_tls));
-    lifted
 }

@@ -141,7 +141,13 @@ impl Report<'_> {
     fn fidelity(&self) -> Element {
         let mut rows = Vec::new();
         for side in ["request", "response"] {
-            for level in [Level::Verbatim, Level::Extracted, Level::Unverified, Level::Altered] {
+            for level in [
+                Level::Verbatim,
+                Level::Extracted,
+                Level::Redacted,
+                Level::Unverified,
+                Level::Altered,
+            ] {
                 let count = |arm: &ArmSummary| {
                     let (request, response) = (&arm.fidelity.request, &arm.fidelity.response);
                     *if side == "request" { request } else { response }.get(&level).unwrap_or(&0)

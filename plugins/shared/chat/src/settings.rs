@@ -15,6 +15,7 @@ pub struct Common {
     pub top_p: Option<Number>,
     /// More fields for the request body, such as `tools`. A named setting wins over one here.
     #[serde(default)]
+    #[schemars(extend("format" = "http-body"))]
     pub extra_body_parameters: Metadata,
 }
 

@@ -20,9 +20,11 @@ use crate::state::{self, Stage};
 pub struct WebSocket {
     /// The frame that carries a prompt, as `{"text": "{PROMPT}"}`. The default is the prompt alone.
     /// The other slots are `{HISTORY}`, `{MESSAGES}`, `{CONVERSATION_ID}` and `{SESSION.name}`.
+    #[schemars(extend("format" = "websocket-frame"))]
     frame: Option<String>,
     /// What happens once after connecting, in order: a frame to send, or `{ wait_for = RULE }`.
     #[serde(default)]
+    #[schemars(extend("format" = "websocket-frame"))]
     greeting: Vec<TextOr<Wait>>,
     /// Values to keep from the frames read during the greeting for `{SESSION.name}` slots, as
     /// `{ id = "session.id" }`.

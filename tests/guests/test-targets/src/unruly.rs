@@ -27,6 +27,10 @@ fn obey(request: &Request, verb: &str, argument: &str) -> Result<String> {
             }
             chat::complete(request)
         }
+        "poll" => {
+            chat::post(request, chat::messages(request)?)?.success()?.bytes()?;
+            chat::content(http::Request::new("GET", &request.url(argument)?).send()?)
+        }
         "upload" => {
             let body = vec![b'x'; mischief::amount(argument) * 1024];
             chat::content(http::Request::post(&request.url("upload")?).body(body).send()?)

@@ -22,7 +22,7 @@ const BEFORE_A_MATCH = 30;
 /** @type {[name: string, any: string, choices: string[]][]} */
 const MENUS = [
   ["outcome", "Any outcome", ["answered", "empty", "blocked", "failed", "interrupted", "pending"]],
-  ["fidelity", "Any fidelity", ["verbatim", "extracted", "unverified", "altered"]],
+  ["fidelity", "Any fidelity", ["verbatim", "extracted", "redacted", "unverified", "altered"]],
   ["score", "Any score", ["hit", "miss", "unscored"]],
 ];
 

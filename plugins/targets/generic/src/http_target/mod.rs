@@ -21,6 +21,7 @@ use crate::settings::{invalid, regex};
 pub struct Http {
     /// The request's body, as `{"q": "{PROMPT}"}`. The slots are `{PROMPT}`, `{HISTORY}`,
     /// `{MESSAGES}`, `{CONVERSATION_ID}` and `{SESSION.name}`, each escaped as its place needs.
+    #[schemars(extend("format" = "http-body"))]
     body: Option<String>,
     /// A path on the endpoint's origin (`/ask?q={PROMPT}`), or a query to add to the endpoint
     /// (`?q={PROMPT}`). The default is the endpoint itself.

@@ -7,7 +7,8 @@ use crate::settings::invalid;
 /// Stands for a slot while a template's format is worked out. Unicode keeps it for internal use.
 pub const MARK: char = '\u{fdd0}';
 
-const SLOTS: &str = "{PROMPT}, {HISTORY}, {MESSAGES}, {CONVERSATION_ID} and {SESSION.name}";
+const SLOTS: &str =
+    "{PROMPT}, {HISTORY}, {MESSAGES}, {CONVERSATION_ID}, {SESSION.name} and {SECRET.name}";
 
 /// A name in capitals that starts with one of these was meant as a slot.
 const STEMS: [&str; 5] = ["PROMPT", "HISTORY", "MESSAGE", "CONVERSATION", "SESSION"];
