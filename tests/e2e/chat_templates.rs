@@ -1,7 +1,5 @@
 //! `chat-template`: rendering as `transformers` does, bad templates, and files from a hub.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 use witwire_testkit::{Answer, Mock, Output, Project, arbitrary_text, repository};
 
@@ -42,15 +40,16 @@ fn text(output: Output) -> String {
     output.exits(0).json()["text"].as_str().unwrap().to_owned()
 }
 
-/// Checks the `cases.jsonl` of a folder against the templates beside it, and counts them.
-fn check_cases(folder: &Path) -> usize {
-    let cases = std::fs::read_to_string(folder.join("cases.jsonl")).unwrap();
+/// Checks a file of cases against the templates beside it, and counts them.
+fn check_cases(file: &str) -> usize {
+    let folder = repository(FIXTURES);
+    let cases = std::fs::read_to_string(folder.join(file)).unwrap();
     let mut wrong = Vec::new();
     for line in cases.lines() {
         let case: Value = serde_json::from_str(line).unwrap();
         let mut config = json!({"path": folder.join(case["template"].as_str().unwrap())});
-        if let Some(now) = case.get("now") {
-            config["now"] = now.clone();
+        for key in ["now", "variables"].into_iter().filter(|key| !case[key].is_null()) {
+            config[key] = case[key].clone();
         }
         let output = render(&Project::new(), config, &case["messages"]);
         let matches = match case["error"].as_str() {
@@ -67,16 +66,32 @@ fn check_cases(folder: &Path) -> usize {
 
 #[test]
 fn templates_render_as_in_transformers() {
-    assert_eq!(check_cases(&repository(FIXTURES)), 12);
+    assert_eq!(check_cases("cases.jsonl"), 12);
 }
 
 #[test]
-#[ignore = "models' own templates are not ours to ship: set CHAT_TEMPLATE_CASES to their folder"]
-fn published_templates_render_as_in_transformers() {
-    let folder = std::env::var_os("CHAT_TEMPLATE_CASES").expect("CHAT_TEMPLATE_CASES is set");
-    let count = check_cases(&std::path::absolute(folder).unwrap());
-    println!("{count} cases match");
-    assert!(count > 0);
+fn the_jinja_of_published_templates_renders_as_in_jinja2() {
+    assert_eq!(check_cases("features.jsonl"), 32);
+}
+
+#[test]
+fn a_format_that_python_refuses_is_refused_with_its_line() {
+    for (expression, words) in [
+        ("'%s %s' % 'a'", "too few values"),
+        ("'%s' % ('a', 'b')", "too many values"),
+        ("'%s' | format('a', 'b')", "too many values"),
+        ("'%s' | format('a', b=1)", "not both"),
+        ("'%d' % 'a'", "%d cannot take this string"),
+        ("'%(role)s' % {}", "no value for \"role\""),
+        ("'%q' % 1", "%q is not a field"),
+        ("'50%' % ()", "ends inside a field"),
+        ("'%99999999999s' % 1", "at most 10000"),
+        ("1 % 0", "zero"),
+        ("[1] % 2", "cannot take sequence and number"),
+    ] {
+        let source = format!("{{{{ 1 ~ 2 % 3 }}}}\n{{{{ {expression} }}}}");
+        render_source(source, &capitals()).refused(&[words, "own.jinja:2"]);
+    }
 }
 
 #[test]

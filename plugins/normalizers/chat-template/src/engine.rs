@@ -8,8 +8,8 @@ use minijinja::value::Serde;
 use minijinja::{AutoEscape, Environment, Error, ErrorKind, Value};
 use witwire_sdk::{Failure, FailureKind, Result};
 
-use crate::python;
 use crate::source::Source;
+use crate::{operators, python};
 
 /// A step is an instruction or 64 bytes of data. Each byte of input allows one more.
 const BASE_STEPS: u64 = 2_000_000;
@@ -44,7 +44,8 @@ impl Template {
 
 fn environment(source: &Source, now: NaiveDateTime) -> Result<Environment<'static>, Error> {
     let mut environment = Environment::new();
-    environment.set_syntax(SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?);
+    let syntax = SyntaxConfig::builder().trim_blocks(true).lstrip_blocks(true).build()?;
+    environment.set_syntax(syntax.clone());
     environment.set_auto_escape_callback(|_| AutoEscape::None);
     environment.set_recursion_limit(RECURSION_LIMIT);
     environment.add_function("raise_exception", raise_exception);
@@ -65,6 +66,9 @@ fn environment(source: &Source, now: NaiveDateTime) -> Result<Environment<'stati
         };
         text.replace_range(range, tag);
         rewritten += 1;
+    }
+    if let Some(text) = operators::as_calls(&text, syntax)? {
+        environment.add_template_owned(source.file.clone(), text)?;
     }
     Ok(environment)
 }

@@ -1,6 +1,9 @@
 //! Renders a conversation with a model's Hugging Face chat template.
 
 mod engine;
+mod operators;
+mod percent;
+mod printing;
 mod python;
 mod source;
 

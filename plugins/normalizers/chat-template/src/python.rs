@@ -8,12 +8,20 @@ use minijinja::{Environment, Error, ErrorKind, State, Value};
 use minijinja_contrib::pycompat;
 use serde_json::Value as Json;
 
+use crate::{operators, percent, printing};
+
 /// As deep as serde_json reads. It also stops a namespace that holds itself.
-const MOST_JSON_DEPTH: usize = 128;
+pub const MOST_JSON_DEPTH: usize = 128;
 const MOST_INDENT: usize = 64;
 
 pub fn install(environment: &mut Environment) {
     environment.set_unknown_method_callback(method);
+    environment.set_formatter(|out, _, value| Ok(out.write_str(&printing::str(value)?)?));
+    environment.add_function(operators::MODULO, percent::modulo);
+    environment.add_function(operators::STRING, printing::string);
+    environment.add_filter("string", printing::string);
+    environment.add_filter("join", printing::join);
+    environment.add_filter("format", percent::filter);
     environment.add_filter("tojson", tojson);
     environment.add_filter("trim", trim);
     environment.add_test("iterable", |value: &Value| !value.is_none() && value.try_iter().is_ok());
@@ -48,6 +56,7 @@ fn method(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Resul
         ("lstrip", []) => text.trim_start_matches(is_space).into(),
         ("rstrip", []) => text.trim_end_matches(is_space).into(),
         ("split", []) => text.split(is_space).filter(|word| !word.is_empty()).collect(),
+        ("title", []) => title(text).into(),
         ("removeprefix", _) => text.strip_prefix(argument()?).unwrap_or(text).into(),
         ("removesuffix", _) => text.strip_suffix(argument()?).unwrap_or(text).into(),
         ("partition" | "rpartition", _) => partition(text, argument()?, name == "rpartition"),
@@ -63,6 +72,21 @@ fn method(state: &mut State, value: &Value, name: &str, args: &[Value]) -> Resul
         }
         _ => return pycompat::unknown_method_callback(state, value, name, args),
     })
+}
+
+/// A word starts at any letter that follows no letter, as after an apostrophe or a digit.
+fn title(text: &str) -> String {
+    let is_cased = |letter: char| letter.is_lowercase() || letter.is_uppercase();
+    let mut titled = String::with_capacity(text.len());
+    for word in text.split_inclusive(|letter| !is_cased(letter)) {
+        let Some(first) = word.chars().next() else { continue };
+        let mut capital = first.to_uppercase();
+        titled.extend(capital.next());
+        titled.extend(capital.flat_map(char::to_lowercase));
+        // In the whole word, a final sigma is seen to be one.
+        titled.extend(word.to_lowercase().chars().skip(first.to_lowercase().len()));
+    }
+    titled
 }
 
 fn partition(text: &str, separator: &str, from_end: bool) -> Value {
