@@ -39,6 +39,7 @@ mod provider_targets;
 mod proxies;
 mod record_files;
 mod record_routes;
+mod refusals;
 mod reports;
 mod retries;
 mod returned_turns;
