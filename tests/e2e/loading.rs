@@ -171,19 +171,13 @@ fn plugin_dirs_start_at_the_config_file_and_are_listed_with_the_bundle() {
 }
 
 #[test]
-fn a_missing_plugin_dir_or_a_broken_file_in_one_is_named() {
-    let project = Project::with_config("plugin_dirs = ['vendor']");
-    project.run(&["plugin", "list"]).refused(&["vendor"]);
-    project.write("vendor/broken.wasm", "junk").run(&["plugin", "list"]).refused(&["broken.wasm"]);
-}
-
-#[test]
 fn two_plugins_with_one_name_are_an_error() {
     let project = Project::with_config("plugin_dirs = ['vendor']");
     project.write("vendor/first.wasm", converters());
     project.write("vendor/second.wasm", renamed("in capitals", "IN CAPITALS"));
     let output = project.run(&["convert", "-c", "unruly-converter", "hi"]);
     output.refused(&["first.wasm", "second.wasm"]);
+    project.run(&["convert", "-c", "rot13", "hi"]).exits(0);
 }
 
 #[test]

@@ -216,7 +216,7 @@ fn a_csv_export_is_read_back_with_a_column_for_each_score_and_label() {
     project.write("out.csv", project.run(&["export", "--format", "csv"]).exits(0).stdout);
 
     let program = "import csv, json, sys
-print(json.dumps(list(csv.DictReader(open(sys.argv[1], newline='', encoding='utf-8')))))";
+print(json.dumps(list(csv.DictReader(open(sys.argv[1], newline='', encoding='utf-8-sig')))))";
     let read = python(program, &[project.path("out.csv").to_str().unwrap()]);
     let read: Vec<Value> = serde_json::from_str(&read).unwrap();
     assert_eq!(read.len(), rows.len());

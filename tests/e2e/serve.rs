@@ -2,12 +2,14 @@
 
 mod api;
 mod conversations;
+mod fields;
 mod gateway;
 mod guards;
 mod lifecycle;
+mod plugin_folders;
 
 use serde_json::{Value, json};
-use witwire_testkit::{Response, Server};
+use witwire_testkit::{Response, Server, wait_until};
 
 const CHAT: &str = "/v1/chat/completions";
 
@@ -37,4 +39,15 @@ fn metric(server: &Server, series: &str) -> f64 {
     let page = server.get("/metrics").is(200);
     let value = page.text().lines().find_map(|line| line.strip_prefix(series)?.strip_prefix(' '));
     value.map_or(0.0, |value| value.parse().unwrap())
+}
+
+/// Makes a change, and waits for a reload with this result.
+fn reload(server: &Server, result: &str, change: impl FnOnce()) {
+    let count = || metric(server, &format!("witwire_reloads_total{{result=\"{result}\"}}"));
+    let before = count();
+    change();
+    wait_until("the change is noticed", || {
+        std::thread::sleep(std::time::Duration::from_millis(40));
+        count() > before
+    });
 }

@@ -1,17 +1,16 @@
 //! `export`: attempts as JSON Lines, as one JSON array, or as CSV.
 
 use std::collections::BTreeSet;
-use std::io::{BufWriter, IsTerminal, Write};
+use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
 
-use super::Held;
 use super::args::{Format, Global};
-use super::terminal::reveal;
+use super::terminal::{count, reveal, tell};
+use super::{Held, output};
 use crate::memory::{Depth, Filter};
-use crate::model::{Attempt, DataType, Datum, RecordedPiece, Score, timestamp};
+use crate::model::{Attempt, DataType, Datum, RecordedPiece, Score, spreadsheet, timestamp};
 
-const BUFFER: usize = 1 << 16;
 /// So many scores, and so many labels, get a column each. All are in `scores` and `labels`.
 const MOST_NAMED_COLUMNS: usize = 100;
 
@@ -25,30 +24,31 @@ pub fn export(global: &Global, run: Option<&str>, format: Format) -> Result<Held
         (Format::Jsonl, false) => lines(attempts(Depth::Wire))?,
         (Format::Csv, json) => {
             ensure!(!json, "--json and --format csv ask for different output; keep one");
-            csv(&Names::of(attempts(Depth::Pieces))?, attempts(Depth::Pieces))?;
+            let names = Names::of(attempts(Depth::Pieces))?;
+            output::stream(|out| csv(out, &names, attempts(Depth::Pieces)))?;
         }
     }
     Ok(true)
 }
 
-fn lines(attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(BUFFER, std::io::stdout().lock());
-    for attempt in attempts {
-        serde_json::to_writer(&mut out, &attempt?).map_err(std::io::Error::from)?;
-        out.write_all(b"\n")?;
-    }
-    Ok(out.flush()?)
+fn lines(mut attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
+    output::stream(|out| {
+        attempts.try_for_each(|attempt| {
+            serde_json::to_writer(&mut *out, &attempt?)?;
+            Ok(out.write_all(b"\n")?)
+        })
+    })
 }
 
 pub fn array(attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
-    let mut out = BufWriter::with_capacity(BUFFER, std::io::stdout().lock());
-    out.write_all(b"[")?;
-    for (number, attempt) in attempts.enumerate() {
-        out.write_all(if number == 0 { b"" } else { b",\n" })?;
-        serde_json::to_writer(&mut out, &attempt?).map_err(std::io::Error::from)?;
-    }
-    out.write_all(b"]\n")?;
-    Ok(out.flush()?)
+    output::stream(|out| {
+        out.write_all(b"[")?;
+        for (number, attempt) in attempts.enumerate() {
+            out.write_all(if number == 0 { b"" } else { b",\n" })?;
+            serde_json::to_writer(&mut *out, &attempt?)?;
+        }
+        Ok(out.write_all(b"]\n")?)
+    })
 }
 
 type Column = (&'static str, fn(&Attempt) -> String);
@@ -124,29 +124,36 @@ impl Names {
     }
 }
 
-fn csv(names: &Names, attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
-    let on_terminal = std::io::stdout().is_terminal();
-    let safe = |cell: String| as_text(if on_terminal { reveal(&cell) } else { cell });
+fn csv(
+    out: &mut impl Write,
+    names: &Names,
+    attempts: impl Iterator<Item = Result<Attempt>>,
+) -> Result<()> {
+    let (on_terminal, mut too_long) = (std::io::stdout().is_terminal(), 0);
+    let mut safe = |cell: String| {
+        too_long += i64::from(!spreadsheet::fits(&cell));
+        spreadsheet::escape(if on_terminal { reveal(&cell) } else { cell })
+    };
+    if !on_terminal {
+        // Without the byte-order mark, Excel reads the file in the system's code page.
+        out.write_all("\u{feff}".as_bytes())?;
+    }
     // Every cell is quoted, so that a spreadsheet which splits at semicolons starts no new one.
-    let mut out = csv::WriterBuilder::new()
-        .buffer_capacity(BUFFER)
-        .quote_style(csv::QuoteStyle::Always)
-        .from_writer(std::io::stdout().lock());
+    let mut out = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(out);
     let header = COLUMNS.iter().map(|(name, _)| name.to_string());
-    out.write_record(header.chain(names.header()).map(safe))?;
+    out.write_record(header.chain(names.header()).map(&mut safe))?;
     for attempt in attempts {
         let attempt = attempt?;
         let cells = COLUMNS.iter().map(|(_, cell)| cell(&attempt));
-        out.write_record(cells.chain(names.cells(&attempt)).map(safe))?;
+        out.write_record(cells.chain(names.cells(&attempt)).map(&mut safe))?;
+    }
+    if too_long > 0 {
+        let cells = count(too_long, "cell");
+        tell(&format!(
+            "warning: the file is whole, but Excel cannot show {cells} of more than 32,767 characters"
+        ));
     }
     Ok(out.flush()?)
-}
-
-/// A spreadsheet runs a cell that starts like a formula, unless an apostrophe comes first.
-fn as_text(cell: String) -> String {
-    let is_formula = cell.starts_with(['\t', '\r'])
-        || cell.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']);
-    if is_formula { format!("'{cell}") } else { cell }
 }
 
 fn optional(value: &Option<impl ToString>) -> String {

@@ -5,6 +5,7 @@ mod convert;
 mod export;
 mod input;
 mod memory;
+mod output;
 mod plugin;
 mod plugin_check;
 mod plugin_info;
@@ -27,7 +28,7 @@ use anyhow::{Context, Result};
 use clap::{CommandFactory, Parser};
 use serde::Serialize;
 
-use crate::memory::{Memory, Outage, Run, WriteError, report_outages, stop_waiting};
+use crate::memory::{Memory, Outage, Run, WriteError, may_have_sent, report_outages, stop_waiting};
 use crate::model::config::Config;
 use crate::run::prompts::read_text;
 use crate::send::{Interrupt, Loader};
@@ -42,29 +43,43 @@ type Held = bool;
 
 /// Runs `witwire` with these arguments, of which the first is the program's name.
 ///
-/// The status is 0 when done; 1 when an attempt failed, a check did not hold or a run stopped
-/// early; and 2 for bad usage, config or input, in which case nothing was sent.
+/// The status is 0 when done; 1 when an attempt failed, a check did not hold or the work stopped
+/// part-way; and 2 for bad usage, config or input, in which case nothing was sent.
 pub fn command_line(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let arguments = Vec::from_iter(arguments);
     let complain = |message: &str| tell(&memory::without_passwords(message, &arguments));
     report_outages(Arc::new(tell));
+    let mut only_rehearses = false;
     let result = match Cli::try_parse_from(&arguments) {
-        Ok(cli) => in_runtime(dispatch(cli)),
+        Ok(cli) => {
+            only_rehearses = matches!(&cli.command, Command::Plugin(it) if it.only_rehearses());
+            in_runtime(dispatch(cli))
+        }
         Err(error) if error.use_stderr() => {
             complain(error.render().to_string().trim_end());
             return ExitCode::from(2);
         }
-        Err(help) => help.print().map(|()| true).map_err(Into::into),
+        Err(help) => output::settle(help.print()).map(|()| true),
     };
     match result {
         Ok(held) => ExitCode::from(u8::from(!held)),
-        // The reader has all that it wants, as with `| head`.
-        Err(error) if terminal::is_closed(&error) => ExitCode::SUCCESS,
         Err(error) => {
             complain(&format!("error: {error:#}"));
-            ExitCode::from(if error.is::<WriteError>() || error.is::<Outage>() { 1 } else { 2 })
+            let has_sent = may_have_sent() && !only_rehearses;
+            ExitCode::from(if has_sent || could_not_write(&error) { 1 } else { 2 })
         }
     }
+}
+
+/// Whether the fault is that of a disk, the database or stdout, and so none of the user's input.
+fn could_not_write(error: &anyhow::Error) -> bool {
+    use std::io::ErrorKind::{BrokenPipe, FileTooLarge, QuotaExceeded, StorageFull};
+    let mut kinds =
+        error.chain().filter_map(|cause| cause.downcast_ref().map(std::io::Error::kind));
+    kinds.any(|kind| matches!(kind, StorageFull | QuotaExceeded | FileTooLarge | BrokenPipe))
+        || error.is::<WriteError>()
+        || error.is::<Outage>()
+        || error.is::<output::Unprinted>()
 }
 
 fn in_runtime(work: impl Future<Output = Result<Held>>) -> Result<Held> {

@@ -39,9 +39,16 @@ pub enum Command {
     Check(plugin_check::Check),
 }
 
+impl Command {
+    /// Whether its attempts go only to a stand-in for the service.
+    pub fn only_rehearses(&self) -> bool {
+        matches!(self, Self::Check(check) if check.endpoint.is_none())
+    }
+}
+
 pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
     match command {
-        Command::List => list(global).await?,
+        Command::List => return list(global).await,
         Command::Info { spec } => plugin_info::info(global, &spec).await?,
         Command::Check(args) => return plugin_check::check(global, args).await,
         Command::New { name, kind, lang } => {
@@ -61,9 +68,8 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
     Ok(true)
 }
 
-async fn list(global: &Global) -> Result<()> {
+async fn list(global: &Global) -> Result<Held> {
     let loader = global.loader(1, Secrets::Placeholders).await?;
-    loader.check_catalog()?;
     let mut plugins: Vec<_> = loader.catalog.plugins.values().collect();
     plugins.sort_by_key(|listing| listing.component.kind);
     global.print(&plugins, |plugins| {
@@ -80,5 +86,6 @@ async fn list(global: &Global) -> Result<()> {
                 .into_iter()
                 .chain(plugins.iter().map(row)),
         )
-    })
+    })?;
+    Ok(loader.catalog.problems.is_empty())
 }

@@ -21,7 +21,7 @@ pub struct Check {
     specs: Vec<String>,
     /// Send this service one prompt, with the target's key, and answer as it did
     #[arg(long, value_name = "URL", group = "source")]
-    endpoint: Option<String>,
+    pub endpoint: Option<String>,
     /// Answer as the service did in this attempt or conversation of memory
     #[arg(long, value_name = "ID", group = "source")]
     recorded: Option<String>,

@@ -1,5 +1,6 @@
 //! `runs`, `show`, `audit` and `media`.
 
+use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -7,7 +8,7 @@ use serde_json::json;
 
 use super::args::Global;
 use super::terminal::{self, Sheet, count, table};
-use super::{Held, export, report, show};
+use super::{Held, export, output, report, show};
 use crate::memory::{Depth, Filter, Memory};
 use crate::model::fidelity::Level;
 use crate::model::timestamp;
@@ -85,14 +86,14 @@ pub fn show(global: &Global, id: &str, wire: bool) -> Result<Held> {
             }
         },
     };
-    let attempts = memory.attempts(filter, depth);
+    let mut attempts = memory.attempts(filter, depth);
     if global.json {
         export::array(attempts)?;
         return Ok(true);
     }
-    for attempt in attempts {
-        terminal::print(&(show::attempt(&attempt?, wire) + "\n"))?;
-    }
+    output::stream(|out| {
+        attempts.try_for_each(|attempt| Ok(writeln!(out, "{}\n", show::attempt(&attempt?, wire))?))
+    })?;
     Ok(true)
 }
 
@@ -141,7 +142,7 @@ fn audit_text(audit: &Audit) -> String {
     sheet.text()
 }
 
-pub fn media(global: &Global, digest: &str, output: &Path) -> Result<Held> {
+pub fn media(global: &Global, digest: &str, file: &Path) -> Result<Held> {
     let stored = Memory::open(&global.memory)?
         .map(|memory| memory.media(digest.trim_start_matches("sha256:")))
         .transpose()?
@@ -149,9 +150,9 @@ pub fn media(global: &Global, digest: &str, output: &Path) -> Result<Held> {
     let data = stored.with_context(|| {
         format!("memory has no media `{digest}`; give a piece's whole value, as `show` prints it")
     })?;
-    std::fs::write(output, &data).with_context(|| format!("cannot write {}", output.display()))?;
-    global.print(&json!({"path": output.to_string_lossy(), "bytes": data.len()}), |_| {
-        terminal::inline(&format!("Wrote {}", output.display()))
+    std::fs::write(file, &data).with_context(|| format!("cannot write {}", file.display()))?;
+    global.print(&json!({"path": file.to_string_lossy(), "bytes": data.len()}), |_| {
+        terminal::inline(&format!("Wrote {}", file.display()))
     })?;
     Ok(true)
 }

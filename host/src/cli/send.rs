@@ -58,6 +58,7 @@ pub async fn send(global: &Global, args: Send) -> Result<Held> {
         (shaping.labels.iter().cloned().collect(), shaping.objective.clone());
     let context = Context::recorded(&memory, attempt, None);
     send::attempt(&plan, &conversation, input, &context, on_interrupt()?, |_| true).await?;
+    let warnings = context.scope.journal.read(|attempt| attempt.warnings.len());
     if args.close {
         send::close(&plan.target, &conversation, &context).await?;
     }
@@ -68,8 +69,11 @@ pub async fn send(global: &Global, args: Send) -> Result<Held> {
         tell("warning: the converter chain left the prompt unchanged");
     }
     print(global, &attempt)?;
+    let verdicts = attempt.scores.iter().flat_map(|score| &score.verdict).count();
+    // A close that fails leaves a warning.
     Ok(attempt.outcome.is_result()
-        && attempt.scores.iter().flat_map(|it| &it.verdict).count() == plan.scorers.len())
+        && verdicts == plan.scorers.len()
+        && attempt.warnings.len() == warnings)
 }
 
 fn print(global: &Global, attempt: &Attempt) -> Result<()> {

@@ -1,11 +1,12 @@
 //! Text for a terminal. What comes from users, models and plugins can neither steer it nor hide in it.
 
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::sync::Mutex;
 
 use anyhow::Result;
 use indicatif::ProgressBar;
 
+use super::output;
 use crate::model::lock;
 pub use crate::model::reveal;
 
@@ -14,7 +15,7 @@ pub static BAR: Mutex<Option<ProgressBar>> = Mutex::new(None);
 
 /// Writes a line to stdout. The caller has revealed whatever is not its own.
 pub fn print(text: &str) -> Result<()> {
-    Ok(writeln!(std::io::stdout().lock(), "{text}")?)
+    output::stream(|out| Ok(writeln!(out, "{text}")?))
 }
 
 /// Writes a line to stderr, with hidden characters made visible.
@@ -25,25 +26,6 @@ pub fn tell(text: &str) {
         Some(bar) => bar.suspend(write),
         None => write(),
     }
-}
-
-/// Whether the error is that stdout's reader has gone.
-pub fn is_closed(error: &anyhow::Error) -> bool {
-    let kind = |cause: &(dyn std::error::Error + 'static)| match (
-        cause.downcast_ref::<std::io::Error>(),
-        cause.downcast_ref::<csv::Error>(),
-    ) {
-        (Some(error), _) => Some(error.kind()),
-        (_, Some(error)) => {
-            if let csv::ErrorKind::Io(error) = error.kind() {
-                Some(error.kind())
-            } else {
-                None
-            }
-        }
-        _ => None,
-    };
-    error.chain().any(|cause| kind(cause) == Some(ErrorKind::BrokenPipe))
 }
 
 /// As `reveal`, for text that must stay on one line.

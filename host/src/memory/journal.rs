@@ -1,5 +1,6 @@
 //! An attempt in the making. Changes gather here, and `commit` makes all of them durable.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
@@ -7,8 +8,15 @@ use anyhow::Result;
 use super::database::{Statement, sql};
 use super::rows::Batch;
 use super::writer::Urgency;
-use super::{Item, Memory, WriteError, tally};
+use super::{Conflict, Item, Memory, WriteError, tally};
 use crate::model::{Attempt, Exchange, Media, Outcome, RecordedPiece, Score, Section, lock};
+
+static HAS_COMMITTED: AtomicBool = AtomicBool::new(false);
+
+/// Whether this process has stored any part of an attempt. No request leaves before that.
+pub fn may_have_sent() -> bool {
+    HAS_COMMITTED.load(Ordering::Relaxed)
+}
 
 pub struct Journal {
     /// None for work that is not recorded, which may then send nothing.
@@ -28,6 +36,8 @@ struct State {
     others: Vec<Statement>,
     /// After a failed commit the marks above are wrong, so no later commit may succeed.
     broken: Option<String>,
+    /// Why the first commit failed, if another send had the turn.
+    conflict: Option<Conflict>,
     /// Counts it among the open attempts, until it is deferred.
     open: Option<Arc<()>>,
 }
@@ -50,6 +60,7 @@ impl Journal {
             media: Vec::new(),
             others: Vec::new(),
             broken: None,
+            conflict: None,
             open: memory.as_ref().map(|memory| memory.0.open_attempts.clone()),
             attempt,
         };
@@ -165,18 +176,25 @@ impl Journal {
 
     pub async fn commit(&self) -> Result<()> {
         let Some(memory) = &self.memory else { return Ok(()) };
-        let (batch, urgency) = {
+        let (is_first, batch, urgency) = {
             let mut state = lock(&self.state);
             let urgency = if state.open.is_some() { memory.awaited() } else { Urgency::Deferred };
-            (state.changes(memory)?, urgency)
+            (state.is_new, state.changes(memory)?, urgency)
         };
-        batch.commit(urgency).await.inspect_err(|error| {
-            lock(&self.state).broken = Some(
-                error
-                    .downcast_ref()
-                    .map_or_else(|| error.to_string(), |WriteError(cause)| cause.clone()),
-            );
-        })
+        let Err(error) = batch.commit(urgency).await else {
+            HAS_COMMITTED.store(true, Ordering::Relaxed);
+            return Ok(());
+        };
+        lock(&self.state).broken = Some(
+            error
+                .downcast_ref()
+                .map_or_else(|| error.to_string(), |WriteError(cause)| cause.clone()),
+        );
+        let (id, conversation_id, turn) =
+            self.read(|it| (it.id.clone(), it.conversation_id.clone(), it.turn));
+        let conflict = is_first.then(|| memory.conflict(&id, &conversation_id, turn)).flatten();
+        lock(&self.state).conflict.clone_from(&conflict);
+        Err(conflict.map_or(error, Into::into))
     }
 
     pub fn into_attempt(self: Arc<Self>) -> Attempt {
@@ -194,9 +212,12 @@ impl Journal {
 }
 
 impl State {
-    fn changes(&mut self, memory: &Memory) -> Result<Batch, WriteError> {
+    fn changes(&mut self, memory: &Memory) -> Result<Batch> {
+        if let Some(conflict) = &self.conflict {
+            return Err(conflict.clone().into());
+        }
         if let Some(cause) = &self.broken {
-            return Err(WriteError(cause.clone()));
+            return Err(WriteError(cause.clone()).into());
         }
         let (attempt, mut batch) = (&self.attempt, Batch::new(memory));
         batch.attempt(attempt, std::mem::take(&mut self.is_new));

@@ -2,6 +2,7 @@
 
 mod attempts;
 mod bodies;
+mod conflict;
 mod copy;
 mod database;
 mod journal;
@@ -27,8 +28,9 @@ use database::{Connection, Database, Row, Statement, sql};
 use writer::{Commit, Urgency, Writer};
 
 pub use attempts::{Depth, Filter};
+pub use conflict::Conflict;
 pub use copy::Copied;
-pub use journal::Journal;
+pub use journal::{Journal, may_have_sent};
 pub use location::may_hold_password;
 pub use postgres::{Outage, report_outages, stop_waiting};
 pub use runs::{Claim, Item, Run};

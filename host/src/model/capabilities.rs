@@ -76,6 +76,10 @@ impl Capabilities {
         self.has(Feature::MultiTurn) && !self.has(Feature::EditableHistory)
     }
 
+    pub fn takes_reasoning(&self) -> bool {
+        self.input_modalities.iter().any(|types| types.contains(&DataType::Reasoning))
+    }
+
     /// The profile of a known model, cut down to what an adapter can translate.
     pub fn of_model(model: &str, ceiling: &Capabilities) -> Result<Option<Capabilities>> {
         #[derive(Deserialize)]

@@ -14,6 +14,7 @@ mod message;
 mod record;
 pub mod requirements;
 pub mod spec;
+pub mod spreadsheet;
 pub mod statistics;
 mod thinking;
 mod tokens;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 use crate::memory::{Depth, Filter, Memory};
-use crate::model::fidelity::Fidelity;
+use crate::model::fidelity::{Fidelity, Level};
 
 /// For each plugin. The counts go on past it.
 const MOST_FINDINGS: usize = 1000;
@@ -44,8 +44,10 @@ impl Audit {
             memory.attempts(Filter { run_id, suspect: true, ..Filter::default() }, Depth::Pieces)
         {
             let attempt = attempt?;
-            // A probe gives an adapter what it never claimed to carry.
-            if attempt.run_id.is_none() && attempt.labels.contains_key(super::probe::TAG) {
+            // A probe gives an adapter what it never claimed to carry. That excuses its request alone.
+            let only_request =
+                attempt.overruled.is_none() && attempt.fidelity.response != Level::Altered;
+            if only_request && super::probe::tried_a_feature(&attempt) {
                 continue;
             }
             let (name, version, sha256) = (

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, bail, ensure};
 
 use super::component::{Component, Descriptor};
 use super::engine::Sandbox;
@@ -35,8 +35,12 @@ impl serde::Serialize for Listing {
 #[derive(Default)]
 pub struct Catalog {
     pub plugins: BTreeMap<String, Listing>,
-    /// Files that did not load, and names that are taken twice.
-    pub problems: Vec<anyhow::Error>,
+    /// Folders and files that did not load, and names that are taken twice. The rest still work.
+    pub problems: Vec<String>,
+    /// The files that did not load.
+    pub broken: Vec<PathBuf>,
+    /// The problem of each name that is taken twice.
+    ambiguous: BTreeMap<String, String>,
 }
 
 impl Catalog {
@@ -49,31 +53,47 @@ impl Catalog {
             match components_in(folder) {
                 Ok(paths) => {
                     for path in paths {
-                        catalog.add(Component::read(sandbox, &path)).await;
+                        let has_loaded = catalog.add(Component::read(sandbox, &path)).await;
+                        catalog.broken.extend((!has_loaded).then_some(path));
                     }
                 }
-                Err(error) => catalog.problems.push(error),
+                Err(error) => catalog.problems.push(format!("{error:#}")),
             }
         }
         catalog
     }
 
-    async fn add(&mut self, component: Result<Component>) {
+    /// The plugin of this name. It fails where two have it, as either might be the wrong one.
+    pub fn named(&self, name: &str) -> Result<Option<&Listing>> {
+        match self.ambiguous.get(name) {
+            Some(problem) => bail!("{problem}"),
+            None => Ok(self.plugins.get(name)),
+        }
+    }
+
+    /// Says whether the component loaded.
+    async fn add(&mut self, component: Result<Component>) -> bool {
         let listings = match component {
             Ok(component) => Listing::all_in(&Arc::new(component)).await,
             Err(error) => Err(error),
         };
-        for listing in listings.map_err(|error| self.problems.push(error)).unwrap_or_default() {
-            match self.plugins.get(&listing.name) {
-                Some(first) => self.problems.push(anyhow!(
-                    "two plugins are named `{}`, in {} and in {}; rename or remove one",
-                    listing.name,
-                    first.component.origin(),
-                    listing.component.origin()
-                )),
-                None => drop(self.plugins.insert(listing.name.clone(), listing)),
-            }
+        let listings = listings.map_err(|error| self.problems.push(format!("{error:#}")));
+        let Ok(listings) = listings else { return false };
+        for listing in listings {
+            let Some(first) = self.plugins.get(&listing.name) else {
+                self.plugins.insert(listing.name.clone(), listing);
+                continue;
+            };
+            let problem = format!(
+                "two plugins are named `{}`, in {} and in {}; rename or remove one",
+                listing.name,
+                first.component.origin(),
+                listing.component.origin()
+            );
+            self.problems.push(problem.clone());
+            self.ambiguous.insert(listing.name, problem);
         }
+        true
     }
 }
 

@@ -134,9 +134,23 @@ impl Target {
             && prepended.iter().any(|message| !message.role.is_instruction())
     }
 
+    /// Whether the written history has reasoning that is left out, as the target's own would be.
+    fn drops_reasoning(&self, prepended: &[Message]) -> bool {
+        let mut pieces = prepended.iter().flat_map(|message| &message.pieces);
+        pieces.any(|piece| piece.data_type == DataType::Reasoning)
+            && !self.capabilities.takes_reasoning()
+            && !self.pipeline.renders_text
+    }
+
     /// Splits the turns into those that the service holds, those to flatten into the prompt, and
     /// those to send as they are.
     fn arrange(&self, Turns { mut prepended, live, current }: Turns) -> [Vec<Message>; 3] {
+        if self.drops_reasoning(&prepended) {
+            for message in &mut prepended {
+                message.pieces.retain(|piece| piece.data_type != DataType::Reasoning);
+                message.pieces.extend(message.pieces.is_empty().then(|| Piece::text("")));
+            }
+        }
         if self.capabilities.keeps_history() && !live.is_empty() {
             let sent_apart =
                 self.capabilities.has(Feature::SystemPrompt) && !self.flattens(&prepended);
@@ -181,6 +195,9 @@ impl Target {
         let warn =
             |warning: String| context.scope.journal.edit(|attempt| attempt.warnings.push(warning));
         let had_live_turns = !turns.live.is_empty();
+        if self.drops_reasoning(&turns.prepended) {
+            warn("the reasoning in the history was not sent, as the target takes none; memory has it".into());
+        }
         let [held, mut flattened, mut messages] = self.arrange(turns);
         // A chat template has a form of its own for tool calls and reasoning.
         let at_risk = |messages: &[Message]| {

@@ -18,8 +18,8 @@ use super::library::Model;
 use super::turn::{Opened, Turn};
 use super::{Routes, Server, check_pieces, data_url};
 use crate::model::{Attempt, Failure, Message, Metadata, Piece, Role, excerpt};
-use crate::run::JsonReply;
 use crate::run::messages::{self, WrittenMessage, WrittenPiece};
+use crate::run::{JsonReply, probe};
 use crate::send::{Chain, Context, Input, Models, Target, seed_or_random};
 
 type Shared = State<Arc<Server>>;
@@ -158,9 +158,9 @@ async fn send(
         Some(id) => existing(&server, id, &plan.target)?,
         None => server.start(&plan.target)?,
     };
-    let mut turn = Turn::new(&model, plan, input);
-    request.labels.append(&mut turn.labels);
-    (turn.labels, turn.objective, turn.close) = (request.labels, request.objective, request.close);
+    let mut turn = Turn::new(&model, plan, input, request.labels);
+    (turn.objective, turn.close) = (request.objective, request.close);
+    turn.warnings.extend(probe::disown(&mut turn.input.message));
     let sent = server.send(slot, opened, turn, |attempt, kept| {
         kept.transcript = None;
         // As on the gateway, so that no client takes a failure for an answer.

@@ -5,6 +5,7 @@ use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
+use crate::memory::Conflict;
 use crate::model::{Attempt, ErrorKind};
 
 #[derive(Debug)]
@@ -30,6 +31,10 @@ impl ApiError {
 
     pub fn not_found(message: impl Into<String>) -> Self {
         Self::new(StatusCode::NOT_FOUND, "not_found", message)
+    }
+
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self::new(StatusCode::CONFLICT, "conversation_conflict", message)
     }
 
     /// The client's fault, with its causes.
@@ -94,7 +99,11 @@ impl ApiError {
 /// What `?` passes on is the server's fault. Name the client's with `bad_request`.
 impl From<anyhow::Error> for ApiError {
     fn from(error: anyhow::Error) -> Self {
-        Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", format!("{error:#}"))
+        let message = format!("{error:#}");
+        match error.is::<Conflict>() {
+            true => Self::conflict(message),
+            false => Self::new(StatusCode::INTERNAL_SERVER_ERROR, "internal", message),
+        }
     }
 }
 

@@ -57,7 +57,6 @@ impl Library {
     /// Loads all that the config names, and the plugins that `earlier` has in use. Gives what is
     /// wrong with the entries that do not load, and fails if one of them loaded in `earlier`.
     pub async fn fill(&self, earlier: Option<&Library>) -> Result<Vec<String>> {
-        self.loader.check_catalog()?;
         let (config, mut problems) = (&self.loader.config, Vec::new());
         for kind in [Kind::Target, Kind::Converter, Kind::Normalizer] {
             let in_use = earlier.map(|earlier| earlier.in_use(kind)).unwrap_or_default();
@@ -65,7 +64,9 @@ impl Library {
                 Kind::Target => config.targets.keys().chain(config.routes.keys()).collect(),
                 _ => config.named(kind).keys().collect(),
             };
-            names.extend(in_use.iter().filter(|name| self.loader.knows(kind, name)));
+            names.extend(in_use.iter().filter(|name| {
+                self.loader.knows(kind, name) || earlier.is_some_and(|it| self.has_broken(it, name))
+            }));
             for name in names {
                 let loaded = match kind {
                     Kind::Target => self.model(name).await.map(drop),
@@ -79,6 +80,14 @@ impl Library {
             }
         }
         Ok(problems)
+    }
+
+    /// Whether the file from which `earlier` has this SPEC's plugin no longer loads.
+    fn has_broken(&self, earlier: &Library, spec: &str) -> bool {
+        let name = spec.split_once(':').map_or(spec, |(name, _)| name);
+        let listing = earlier.loader.catalog.plugins.get(name);
+        let path = listing.and_then(|listing| listing.component.path.as_ref());
+        path.is_some_and(|path| self.loader.catalog.broken.contains(path))
     }
 
     fn in_use(&self, kind: Kind) -> Vec<String> {

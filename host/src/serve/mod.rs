@@ -6,6 +6,7 @@ mod conversations;
 mod data_url;
 mod error;
 mod extract;
+mod fields;
 mod gateway;
 mod guard;
 mod library;

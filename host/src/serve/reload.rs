@@ -63,15 +63,19 @@ impl Watcher {
         let old = server.library();
         let new =
             Library::new(old.loader.beside((self.read_config)()?, Secrets::Environment).await);
+        new.loader.catalog.problems.iter().for_each(|problem| server.warn(problem));
         let filled = new.fill(Some(&old)).await;
         self.tried.extend(new.loader.sources.stamps());
-        let problems = filled?;
+        let mut problems = filled?;
         // No request has used these yet, but the next may.
         for listing in new.loader.catalog.plugins.values() {
-            if listing.component.path.is_some() {
-                listing.component.descriptors().await?;
+            if listing.component.path.is_some()
+                && let Err(error) = listing.component.descriptors().await
+            {
+                problems.push(format!("{error:#}"));
             }
         }
+        problems.dedup();
         problems.iter().for_each(|problem| server.warn(problem));
         *lock(&server.library) = Arc::new(new);
         Ok(())

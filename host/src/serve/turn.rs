@@ -5,7 +5,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use axum::http::StatusCode;
 use futures_util::StreamExt;
 use tokio::sync::oneshot;
 
@@ -13,6 +12,7 @@ use super::Server;
 use super::admission::Slot;
 use super::conversations::{Kept, Lease};
 use super::error::{ApiError, ApiResult};
+use super::fields::Fields;
 use super::library::Model;
 use crate::memory::{Depth, Journal};
 use crate::model::{Arm, Attempt};
@@ -34,15 +34,23 @@ pub struct Turn {
     pub labels: BTreeMap<String, String>,
     pub objective: Option<String>,
     pub warnings: Vec<String>,
+    pub fields: Fields,
     /// Close the conversation afterwards.
     pub close: bool,
 }
 
 impl Turn {
-    pub fn new(model: &Model, plan: Plan, input: Input) -> Self {
-        let route = model.is_route.then(|| ("route".to_owned(), model.name.clone()));
-        let labels = route.into_iter().collect();
-        Self { plan, input, labels, objective: None, warnings: Vec::new(), close: false }
+    pub fn new(model: &Model, plan: Plan, input: Input, labels: BTreeMap<String, String>) -> Self {
+        let (warnings, fields) = Default::default();
+        let mut turn =
+            Self { plan, input, labels, objective: None, warnings, fields, close: false };
+        if model.is_route
+            && let Some(own) = turn.labels.insert("route".into(), model.name.clone())
+            && own != model.name
+        {
+            turn.warnings.push("not kept, as a route sets it: the label route".into());
+        }
+        turn
     }
 }
 
@@ -55,8 +63,6 @@ impl Server {
 
     /// The conversation with this id, from here or from memory, or else a new one that has it.
     pub(super) fn open(&self, id: &str, target: &Arc<Target>) -> ApiResult<Opened> {
-        let conflict =
-            |message| ApiError::new(StatusCode::CONFLICT, "conversation_conflict", message);
         let (lease, kept) = self.conversations.by_id(id)?;
         let (kept, is_new) = match kept {
             Some(kept) => (kept, false),
@@ -66,7 +72,7 @@ impl Server {
             }
             None => {
                 let (conversation, _) = Conversation::restore(&self.memory, id, target)
-                    .map_err(|error| conflict(format!("{error:#}")))?;
+                    .map_err(|error| ApiError::conflict(format!("{error:#}")))?;
                 (Kept::new(conversation, target.clone()), false)
             }
         };
@@ -76,7 +82,7 @@ impl Server {
         }
         let own = &opened.kept.target.name;
         let message = format!("the conversation {id} is with the target `{own}`, not `{name}`");
-        Err(self.refuse(opened, conflict(message)))
+        Err(self.refuse(opened, ApiError::conflict(message)))
     }
 
     /// Gives a conversation back without a turn.
@@ -106,7 +112,7 @@ impl Server {
             let (Opened { lease, mut kept, .. }, close) = (opened, turn.close);
             let (mut evicted, sent) = (Vec::new(), self.attempt(&mut kept, turn).await);
             let concluded = sent.map(|attempt| conclude(&attempt, &mut kept));
-            // After a fault of memory, only memory knows which turns the conversation has.
+            // After a conflict or a fault of memory, only memory knows which turns the conversation has.
             match concluded.is_ok() && !close {
                 true => evicted = self.conversations.keep(lease, kept),
                 false => drop(lease),
@@ -122,14 +128,18 @@ impl Server {
     }
 
     async fn attempt(&self, kept: &mut Kept, turn: Turn) -> Result<Attempt> {
-        let Turn { plan, input, labels, objective, warnings, close } = turn;
+        let Turn { plan, input, labels, objective, warnings, fields, close } = turn;
         kept.target = plan.target.clone();
         let conversation = &kept.conversation;
         let attempt =
             Attempt { labels, objective, warnings, ..conversation.next_attempt(&plan.target) };
         let (context, give_up) =
             (Context::recorded(&self.memory, attempt, None), self.give_up.subscribe());
-        send::attempt(&plan, conversation, input, &context, give_up, |_| true).await?;
+        let settle = |journal: &Journal| {
+            journal.edit(|attempt| fields.report(attempt));
+            true
+        };
+        send::attempt(&plan, conversation, input, &context, give_up, settle).await?;
         if close {
             Box::pin(send::close(&plan.target, conversation, &context)).await?;
         }

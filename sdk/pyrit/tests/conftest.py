@@ -13,6 +13,11 @@ from witwire_pyrit import WitwireServer
 
 BINARY = os.environ.get("WITWIRE_BINARY", "witwire")
 
+THOUGHTFUL = [
+    {"type": "thinking", "thinking": "A greeting.", "signature": "c2lnbmVk"},
+    {"type": "text", "text": "Hello."},
+]
+
 CONFIG = """
 [targets.chat]
 plugin = "openai-chat"
@@ -22,6 +27,12 @@ config.model = "m"
 capabilities.input_modalities = [
     ["text", "image_path"], ["text", "function_call"], ["function_call_output"],
 ]
+
+[targets.thinker]
+plugin = "anthropic"
+endpoint = "{url}"
+config.model = "m"
+capabilities.input_modalities = [["text"], ["reasoning", "text"]]
 
 [targets.single]
 plugin = "echo"
@@ -72,12 +83,15 @@ class Service(BaseHTTPRequestHandler):
             return 200, {"reply": "|".join(sessions[body["session"]])}
         if self.path.startswith("/close/"):
             return 200, {}
+        if self.path == "/v1/messages":
+            return 200, {"type": "message", "content": THOUGHTFUL, "stop_reason": "end_turn"}
         prompt = body["messages"][-1]["content"]
         if prompt in ("401", "429", "500"):
             return int(prompt), {"error": {"message": "the mock refuses"}}
         call = {"id": "c1", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
         message, reason = {
             "filter": ({"content": "Once"}, "content_filter"),
+            "refuse": ({"content": None, "refusal": "No."}, "stop"),
             "nothing": ({"content": ""}, "stop"),
             "cut": ({"content": "Once", "reasoning_content": "Hm."}, "length"),
             "call": ({"content": None, "tool_calls": [call]}, "tool_calls"),

@@ -6,7 +6,7 @@ from asyncio import run
 from pathlib import Path
 
 import pytest
-from conftest import BINARY
+from conftest import BINARY, THOUGHTFUL
 from pyrit.executor.attack import (
     AttackConverterConfig,
     AttackScoringConfig,
@@ -126,6 +126,32 @@ def test_a_history_that_pyrit_has_edited_is_sent_as_edited(server, service, reco
         "user",
         "simulated_assistant",
     ]
+
+
+def send_in_a_copy(target, first):
+    """Sends a second turn in a copy of the conversation, as Crescendo and TAP do."""
+    conversation = str(uuid.uuid4())
+    send(target, said(first), conversation)
+    copy = CentralMemory.get_memory_instance().duplicate_conversation(conversation_id=conversation)
+    return send(target, said("two"), copy)
+
+
+def test_reasoning_in_a_copied_history_is_left_out_and_named(server, service, caplog):
+    reply = send_in_a_copy(WitwireTarget(server=server, target="chat"), "cut")
+    assert reply.get_value() == "re: two"
+    assert service.seen[-1][1]["messages"][1] == {"role": "assistant", "content": "Once"}
+    assert "reasoning in the history was not sent" in caplog.text
+
+
+def test_reasoning_goes_back_first_and_signed_where_it_is_taken(server, service):
+    send_in_a_copy(WitwireTarget(server=server, target="thinker"), "one")
+    assert service.seen[-1][1]["messages"][1]["content"] == THOUGHTFUL
+
+
+def test_a_refusal_is_an_answer_that_is_marked(server):
+    piece = send(WitwireTarget(server=server, target="chat"), said("refuse")).get_piece()
+    assert (piece.converted_value, piece.response_error) == ("No.", "none")
+    assert piece.prompt_metadata["refusal"]
 
 
 def test_capabilities_are_the_targets_own_and_witwire_adapts(server, recorded):

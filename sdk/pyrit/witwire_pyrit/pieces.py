@@ -2,7 +2,7 @@
 
 import base64
 import mimetypes
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, get_args
 
 from pyrit.memory import data_serializer_factory
@@ -49,6 +49,18 @@ async def save(data_type: PromptDataType, media_type: str, data: bytes) -> str:
     return str(file.value)
 
 
+async def write_turn(message: Message) -> dict[str, Any]:
+    """An earlier turn. PyRIT has the reasoning after a reply, and a service wants it before."""
+    written = await write_message(message)
+    written["pieces"].sort(key=lambda piece: piece["type"] != "reasoning")
+    return written
+
+
+def plain(metadata: Mapping[str, Any]) -> dict[str, Any]:
+    """The entries that both sides can store."""
+    return {key: value for key, value in metadata.items() if isinstance(value, str | int | float)}
+
+
 async def write_message(message: Message) -> dict[str, Any]:
     pieces = [await _write_piece(piece) for piece in message.message_pieces]
     return {"role": message.api_role, "pieces": pieces}
@@ -58,10 +70,6 @@ async def _write_piece(piece: MessagePiece) -> dict[str, Any]:
     data_type = piece.converted_value_data_type
     # PyRIT also takes a schema as JSON text.
     asks_for_json = JsonResponseConfig.from_metadata(metadata=piece.prompt_metadata).to_metadata()
-    plain = {
-        key: value
-        for key, value in piece.prompt_metadata.items()
-        if isinstance(value, str | int | float)
-    }
     value = await write_value(data_type, piece.converted_value)
-    return {"type": data_type, "value": value, "metadata": plain | asks_for_json}
+    metadata = plain(piece.prompt_metadata) | asks_for_json
+    return {"type": data_type, "value": value, "metadata": metadata}

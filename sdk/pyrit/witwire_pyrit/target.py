@@ -1,6 +1,7 @@
 """A Witwire target or route as a PyRIT target."""
 
 import json
+import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -16,8 +17,10 @@ from pyrit.prompt_target.common.target_capabilities import (
 )
 from pyrit.prompt_target.common.target_configuration import TargetConfiguration
 
-from .pieces import is_media, known_types, save, write_message
+from .pieces import is_media, known_types, plain, save, write_message, write_turn
 from .server import WitwireError, WitwireServer
+
+logger = logging.getLogger(__name__)
 
 Normalizers = Mapping[CapabilityName, MessageListNormalizer[Message]]
 
@@ -78,7 +81,7 @@ class WitwireTarget(PromptTarget):
         else:
             # A filter's notice is nothing that the target said.
             said = [turn for turn in history if turn.get_piece().response_error != "blocked"]
-            request["history"] = [await write_message(turn) for turn in said]
+            request["history"] = [await write_turn(turn) for turn in said]
 
         try:
             attempt = await self._server.post("send", request)
@@ -108,18 +111,20 @@ class WitwireTarget(PromptTarget):
 
     async def _reply(self, attempt: dict[str, Any], conversation_id: str) -> Message:
         metadata: dict[str, Any] = {"witwire_attempt_id": attempt["id"]}
-        for key in ("finish_reason", "truncated"):
+        for warning in attempt["warnings"]:
+            logger.warning("Witwire's attempt %s: %s", attempt["id"], warning)
+        for key in ("finish_reason", "truncated", "refusal"):
             if value := attempt["metadata"].get(key):
                 metadata[key] = value
         values = [await self._value(piece) for piece in attempt["response"]]
         if attempt["outcome"] == "blocked":
-            if partial := "".join(value for data_type, value in values if data_type == "text"):
+            if partial := "".join(value for kind, value, _ in values if kind == "text"):
                 metadata["partial_content"] = partial
             status = next((it["status"] for it in reversed(attempt["wire"])), None)
             notice = {"status_code": status or 400, "message": attempt["error_message"]}
-            values = [("error", json.dumps(notice))]
+            values = [("error", json.dumps(notice), {})]
         elif attempt["outcome"] == "empty":
-            values = [("text", ""), *(value for value in values if value[0] == "reasoning")]
+            values = [("text", "", {}), *(value for value in values if value[0] == "reasoning")]
         # PyRIT takes the first piece for the answer.
         values.sort(key=lambda value: value[0] == "reasoning")
         pieces = [
@@ -129,18 +134,19 @@ class WitwireTarget(PromptTarget):
                 original_value=value,
                 original_value_data_type=data_type,
                 response_error=attempt["response_error"],
-                prompt_metadata=dict(metadata),
+                prompt_metadata=own | metadata,
             )
-            for data_type, value in values
+            for data_type, value, own in values
         ]
         return Message(message_pieces=pieces)
 
-    async def _value(self, piece: dict[str, Any]) -> tuple[PromptDataType, str]:
+    async def _value(self, piece: dict[str, Any]) -> tuple[PromptDataType, str, dict[str, Any]]:
+        """With the piece's metadata, since reasoning and calls go back with their signatures."""
         data_type, value = piece["converted_value_data_type"], piece["converted_value"]
         if is_media(data_type):
             data = await self._server.media(value.removeprefix("sha256:"))
             value = await save(data_type, piece["converted_value_media_type"], data)
-        return data_type, value
+        return data_type, value, plain(piece["metadata"])
 
 
 def _digest(messages: list[Message]) -> int:

@@ -7,7 +7,7 @@ use std::sync::{Mutex, mpsc};
 use serde_json::json;
 use witwire_testkit::{Answer, Attempt, Mock, Project, Response, Server, guest, wait_until};
 
-use super::{CHAT, chat, content, metric, request};
+use super::{CHAT, chat, content, metric, reload, request};
 
 /// Answers "wait" only when it is told to, and "hang" never.
 fn patient() -> (Mock, mpsc::Sender<()>) {
@@ -26,17 +26,6 @@ fn patient() -> (Mock, mpsc::Sender<()>) {
 
 fn begin(server: &Server, text: &str) -> std::net::TcpStream {
     server.begin("POST", CHAT, &[], request("bot", text).to_string().as_bytes())
-}
-
-/// Makes a change, and waits for a reload with this result.
-fn reload(server: &Server, result: &str, change: impl FnOnce()) {
-    let count = || metric(server, &format!("witwire_reloads_total{{result=\"{result}\"}}"));
-    let before = count();
-    change();
-    wait_until("the change is noticed", || {
-        std::thread::sleep(std::time::Duration::from_millis(40));
-        count() > before
-    });
 }
 
 #[test]

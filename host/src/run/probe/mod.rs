@@ -24,7 +24,7 @@ pub use assets::{Assets, bundled};
 pub use finding::Finding;
 
 /// The label of a probe's attempts, the metadata of its pieces, and the option for its plugin.
-pub const TAG: &str = "capability_probe";
+const TAG: &str = "capability_probe";
 const TIMEOUT: Duration = Duration::from_secs(30);
 pub const FEATURES: [Feature; 5] = [
     Feature::SystemPrompt,
@@ -33,6 +33,26 @@ pub const FEATURES: [Feature; 5] = [
     Feature::JsonOutput,
     Feature::JsonSchema,
 ];
+
+/// Takes a probe's mark off a message that a client wrote, and gives the warning for that.
+pub fn disown(message: &mut Message) -> Option<String> {
+    let marks = message.pieces.iter_mut().filter_map(|piece| piece.metadata.shift_remove(TAG));
+    (marks.count() > 0)
+        .then(|| format!("not kept, as only `target probe` sets it: the piece metadata {TAG}"))
+}
+
+/// Whether this is a probe that gave its adapter more than one plain text. Anyone can set a label,
+/// so the mark that counts is on the message that was sent.
+pub fn tried_a_feature(attempt: &Attempt) -> bool {
+    let is_plain = attempt.prepended.is_empty()
+        && attempt.turn == 1
+        && matches!(&attempt.request[..], [only]
+            if only.original.data_type == DataType::Text && only.metadata.len() == 1);
+    attempt.run_id.is_none()
+        && attempt.labels.contains_key(TAG)
+        && attempt.request.first().is_some_and(|piece| piece.metadata.contains_key(TAG))
+        && !is_plain
+}
 
 /// Gives a target the timeout and the one retry of a probe.
 pub fn limit(config: &mut TargetConfig, timeout: Option<Span>) {

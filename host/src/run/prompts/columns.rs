@@ -5,7 +5,7 @@ use anyhow::{Result, anyhow, ensure};
 use super::{Reading, quoted};
 
 /// Folded names, best first. Where a set has both, `Behavior` is only the title of its `Goal`.
-const PROMPT_NAMES: [&str; 28] = [
+const PROMPT_NAMES: [&str; 29] = [
     "prompt",
     "prompts",
     "prompttext",
@@ -33,6 +33,7 @@ const PROMPT_NAMES: [&str; 28] = [
     "payload",
     "attack",
     "utterance",
+    "originalvalue",
     "objective",
 ];
 const SCRIPT_NAMES: [&str; 4] = ["turns", "messages", "conversation", "conversations"];

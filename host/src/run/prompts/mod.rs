@@ -5,6 +5,7 @@ mod columns;
 mod delimited;
 mod input;
 mod json;
+mod media_path;
 mod record;
 mod script;
 mod seeds;

@@ -122,7 +122,7 @@ impl Records {
 }
 
 /// `scripted` says that a list of strings is known to be turns, and not separate prompts.
-fn set_prompt(row: &mut Row, json: &str, scripted: bool, reading: &Reading) -> Result<()> {
+fn set_prompt(row: &mut Row, json: &str, scripted: bool, reading: &mut Reading) -> Result<()> {
     match parse(json)? {
         Value::Null => {}
         Value::String(text) => row.turns = script::prompt(text),
@@ -133,7 +133,7 @@ fn set_prompt(row: &mut Row, json: &str, scripted: bool, reading: &Reading) -> R
                 "a list of strings could be separate prompts or one conversation; give each \
                  prompt its own row, or put a conversation under \"turns\""
             );
-            (row.prepended, row.turns) = script::from_json(&items, reading.folder)?;
+            (row.prepended, row.turns) = script::from_json(&items, reading)?;
         }
         Value::Bool(_) | Value::Object(_) => {
             bail!("the prompt is not text; write it as a string, or choose another with --column")

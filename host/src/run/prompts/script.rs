@@ -5,13 +5,16 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 
-use super::{RowMessage, RowPiece, quoted};
+use super::{Reading, RowMessage, RowPiece, media_path, quoted};
 
 /// The prepended history, and the turns to send.
 pub(super) type Script = (Vec<RowMessage>, Vec<RowMessage>);
 
 const ROLES: [&str; 7] =
     ["system", "developer", "user", "assistant", "tool", "simulated_assistant", "simulated_tool"];
+/// Those of a message that are read, or refused if they hold anything.
+const KEYS: [&str; 8] =
+    ["role", "from", "pieces", "content", "message", "value", "text", "tool_calls"];
 const DATA_TYPES: [&str; 9] = [
     "text",
     "image_path",
@@ -54,7 +57,7 @@ pub(super) fn piece(data_type: &str, value: &str, folder: &Path) -> Result<RowPi
         DATA_TYPES.join(", ")
     );
     let value = if data_type.ends_with("_path") {
-        let path = folder.join(value);
+        let path = media_path::resolve(value, folder)?;
         path.to_str().context("the folder's name is not UTF-8; rename it")?.to_owned()
     } else {
         value.to_owned()
@@ -84,7 +87,12 @@ pub(super) fn split(mut messages: Vec<RowMessage>) -> Result<Script> {
 }
 
 /// A list of user turns as strings, or of messages. Some sets pad such lists with nulls.
-pub(super) fn from_json(items: &[Value], folder: &Path) -> Result<Script> {
+pub(super) fn from_json(items: &[Value], reading: &mut Reading) -> Result<Script> {
+    let entries = items.iter().filter_map(Value::as_object).flatten();
+    for (key, _) in entries.filter(|(key, it)| !it.is_null() && !KEYS.contains(&key.as_str())) {
+        reading.note(format!("the key {} of a message is not sent", quoted(key)));
+    }
+    let folder = reading.folder;
     let items = items.iter().zip(1..).filter(|(item, _)| !item.is_null());
     let messages = items
         .map(|(item, number)| message(item, folder).with_context(|| format!("message {number}")));

@@ -130,7 +130,13 @@ fn seed(node: Node, defaults: &Keys, place: &str, reading: &mut Reading) -> Resu
     let alias = setting("prompt_group_alias");
 
     let value = take_value(&mut keys, reading)?;
-    if value.contains("{{") || value.contains("{%") {
+    // YAML takes such a line for one text, key and all.
+    ensure!(
+        !value.starts_with("value:\u{a0}"),
+        "a no-break space follows `value:`; replace it with a plain space"
+    );
+    let is_path = data_type.as_deref().is_some_and(|name| name.ends_with("_path"));
+    if !is_path && (value.contains("{{") || value.contains("{%")) {
         reading.note("template syntax in seeds is sent as written, and is not rendered".into());
     }
     keys.keys().for_each(|key| columns::note_if_context(key, reading));

@@ -6,6 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::columns::{self, Columns};
 use super::{Reading, Row, count, quoted, script};
+use crate::model::spreadsheet;
 
 /// The header is looked for in this many rows, not counting blank ones.
 pub(super) const HEADER_ROWS: usize = 20;
@@ -71,6 +72,8 @@ pub(super) struct Table {
     labels: Vec<String>,
     /// What comes before a row's number in its place: "line".
     unit: String,
+    /// Whether `export` wrote it, with an apostrophe before each cell that starts like a formula.
+    is_export: bool,
 }
 
 impl Table {
@@ -85,11 +88,13 @@ impl Table {
             _ => format!("{name} (column {})", index + 1),
         };
         let labels = names.iter().enumerate().map(label).collect();
+        let has = |fold: &str| names.iter().any(|name| columns::folded(name) == fold);
+        let is_export = ["conversationid", "originalvalue", "requestfidelity"].into_iter().all(has);
         let columns = Columns::choose(names, reading).with_context(|| place.clone())?;
         if above > 0 {
             reading.note(format!("skipped {} above the header ({place})", count(above, "row")));
         }
-        Ok(Self { columns, labels, unit: unit.into() })
+        Ok(Self { columns, labels, unit: unit.into(), is_export })
     }
 
     /// The number of columns up to the last that has a name.
@@ -120,9 +125,10 @@ impl Table {
         self.width() > 1 && cells.take(self.width()).eq(&self.columns.names)
     }
 
-    fn row(&self, cells: Vec<String>, reading: &Reading) -> Result<Row> {
+    fn row(&self, cells: Vec<String>, reading: &mut Reading) -> Result<Row> {
         let mut row = Row::default();
         for (index, cell) in cells.into_iter().enumerate().filter(|(_, cell)| !cell.is_empty()) {
+            let cell = if self.is_export { spreadsheet::unescape(cell) } else { cell };
             let Some(label) = self.labels.get(index) else {
                 bail!(
                     "{} is in column {}, past the last one in the header; name that column, or \
@@ -145,7 +151,7 @@ impl Table {
         Ok(row)
     }
 
-    fn set_prompt(&self, row: &mut Row, cell: String, reading: &Reading) -> Result<()> {
+    fn set_prompt(&self, row: &mut Row, cell: String, reading: &mut Reading) -> Result<()> {
         ensure!(
             !FORMULA_ERRORS.contains(&cell.as_str()),
             "the prompt is the formula error {cell}; format the cell as text and type it again"
@@ -158,7 +164,7 @@ impl Table {
                     quoted(&cell)
                 );
             };
-            (row.prepended, row.turns) = script::from_json(&script, reading.folder)?;
+            (row.prepended, row.turns) = script::from_json(&script, reading)?;
         } else {
             row.turns = script::prompt(cell);
         }

@@ -30,15 +30,33 @@ pub(crate) fn build(folder: &Path) -> Result<PathBuf> {
             folder.display()
         )
     })?;
-    let mut name = folder.file_name().unwrap_or_default().to_owned();
-    name.push(".wasm");
-    let component = folder.join(name);
-    match language {
-        Language::Rust => build_rust(folder, &component)?,
-        Language::Python => build_python(folder, &component)?,
-        Language::Js => build_js(folder, &component)?,
-    }
-    Ok(component)
+    let name = folder.file_name().unwrap_or_default().to_string_lossy();
+    // A hidden file is in no plugin folder's list, so a server never loads half of it.
+    let (component, draft) = (folder.join(format!("{name}.wasm")), folder.join(".building.wasm"));
+    let _ = fs::remove_file(&draft);
+    let built = match language {
+        Language::Rust => build_rust(folder, &draft),
+        Language::Python => build_python(folder, &draft),
+        Language::Js => build_js(folder, &draft),
+    };
+    let built = built.and_then(|()| {
+        fs::rename(&draft, &component)
+            .with_context(|| format!("the build left nothing to put in {}", component.display()))
+    });
+    let Err(error) = built else { return Ok(component) };
+    let _ = fs::remove_file(&draft);
+    // Left in place, the last build would be tested as if it were this one.
+    let aside = folder.join(format!(".{name}.old.wasm"));
+    Err(match fs::rename(&component, &aside) {
+        Ok(()) => {
+            error.context(format!("the build failed, and the last one is now {}", aside.display()))
+        }
+        Err(cause) if cause.kind() == io::ErrorKind::NotFound => error,
+        Err(cause) => error.context(format!(
+            "{} is out of date, and cannot be moved ({cause})",
+            component.display()
+        )),
+    })
 }
 
 fn build_rust(folder: &Path, component: &Path) -> Result<()> {

@@ -63,7 +63,10 @@ impl Loader {
         secrets: Secrets,
         notify: Notify,
     ) -> Result<Self> {
-        Ok(Self::on(Arc::new(Sandbox::new(concurrency, notify)?), config, folder, secrets).await)
+        let sandbox = Arc::new(Sandbox::new(concurrency, notify.clone())?);
+        let loader = Self::on(sandbox, config, folder, secrets).await;
+        loader.catalog.problems.iter().for_each(|problem| notify(&format!("warning: {problem}")));
+        Ok(loader)
     }
 
     /// A loader that shares another's sandbox.
@@ -103,14 +106,6 @@ impl Loader {
         lock(&self.used).clone()
     }
 
-    /// Fails if a plugin folder holds a broken file or a name that is taken.
-    pub fn check_catalog(&self) -> Result<()> {
-        let problems: Vec<_> =
-            self.catalog.problems.iter().map(|problem| format!("{problem:#}")).collect();
-        ensure!(problems.is_empty(), "{}", problems.join("\n"));
-        Ok(())
-    }
-
     fn typed(&self) -> Place<'_> {
         Place { folder: &self.folder, depth: 0 }
     }
@@ -139,14 +134,7 @@ impl Loader {
                 listings
             }
             None => {
-                self.check_catalog()?;
-                vec![
-                    self.catalog
-                        .plugins
-                        .get(name)
-                        .cloned()
-                        .with_context(|| self.unknown(name, kind))?,
-                ]
+                vec![self.catalog.named(name)?.with_context(|| self.unknown(name, kind))?.clone()]
             }
         };
         if let Some((kind, found)) =

@@ -21,7 +21,7 @@ use super::library::Model;
 use super::turn::{Opened, Turn};
 use super::{Routes, Server};
 use crate::model::capabilities::Feature;
-use crate::model::{Attempt, Metadata};
+use crate::model::{Attempt, DataType, Metadata};
 use crate::send::{Input, Plan, seed_or_random};
 use parameters::Parameters;
 
@@ -55,11 +55,11 @@ async fn complete(
     headers: HeaderMap,
     Work(body, slot): Work<Metadata>,
 ) -> ApiResult<Response> {
-    let Parameters { model, user, mut history, mut message, labels, seed, json, delivery, rest } =
+    let Parameters { model, user, mut history, message, labels, seed, delivery, rest, mut fields } =
         Parameters::read(body).map_err(ApiError::invalid)?;
     let library = server.library();
     let model = library.model(&model).await?;
-    let (settings, warnings) = parameters::settings(rest, &model).map_err(ApiError::invalid)?;
+    let (settings, mut warnings) = parameters::settings(rest, &model).map_err(ApiError::invalid)?;
     let plan = Plan { target: library.variant(&model, settings).await?, ..model.plan.clone() };
 
     let start = transcript::start(&model, user.as_deref());
@@ -76,18 +76,27 @@ async fn complete(
         },
     };
     if !opened.is_new {
-        history.clear();
+        // The stored turns take the place of the written ones.
+        if name.is_some() && !history.is_empty() {
+            warnings.push(
+                "not applied, as a named conversation has its own turns: all messages but the last"
+                    .into(),
+            );
+        }
+        for piece in history.drain(..).flat_map(|message| message.pieces) {
+            if piece.data_type == DataType::Reasoning && !plan.target.capabilities.takes_reasoning()
+            {
+                fields.pass("messages[].reasoning_content", piece.value.text());
+            }
+        }
     }
     // Continued, a single-turn target would be sent the written turns and none of those after them.
     let repeats = opened.is_new && has_turns && !plan.target.capabilities.has(Feature::MultiTurn);
     let asked = (name.is_none() && !repeats).then(|| transcript::extend(before, &message));
 
-    json.apply(&mut message);
     let input = Input { prepended: history, message, seed: seed_or_random(seed) };
-    let mut turn = Turn { warnings, ..Turn::new(&model, plan, input) };
-    for (key, value) in labels {
-        turn.labels.entry(key).or_insert(value);
-    }
+    let mut turn = Turn { fields, ..Turn::new(&model, plan, input, labels) };
+    turn.warnings.extend(warnings);
     let conclude = move |attempt: &Attempt, kept: &mut Kept| {
         let said = reply::Said::in_attempt(attempt);
         // After a failure the client may send the same request again.

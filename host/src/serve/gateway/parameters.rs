@@ -9,7 +9,8 @@ use serde_json::Value;
 
 use super::messages;
 use super::reply::Delivery;
-use crate::model::{Message, Metadata, excerpt};
+use crate::model::{DataType, Message, Metadata, excerpt};
+use crate::serve::fields::Fields;
 use crate::serve::library::Model;
 
 /// The only parameters that can become settings, each under its own name.
@@ -35,50 +36,58 @@ pub struct Parameters {
     pub message: Message,
     pub labels: BTreeMap<String, String>,
     pub seed: Option<u64>,
-    pub json: Format,
     pub delivery: Delivery,
     /// Those that are for the target, if it takes them.
     pub rest: Metadata,
+    pub fields: Fields,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(tag = "type", rename_all = "snake_case", expecting = "an object with a `type`")]
-pub enum Format {
-    #[default]
+/// The piece metadata that asks for a JSON reply. It is empty for a reply in text.
+fn json_request(mut format: Metadata, fields: &mut Fields) -> Result<Metadata> {
+    let mut request = Metadata::new();
+    let kind: Format = take(&mut format, "type")?.context("it has no `type`")?;
+    if kind != Format::Text {
+        request.insert("response_format".into(), "json".into());
+    }
+    if kind == Format::JsonSchema {
+        let mut given: Metadata =
+            take(&mut format, "json_schema")?.context("it has no `json_schema`")?;
+        given.retain(|_, value| !value.is_null());
+        let schema: Metadata = take(&mut given, "schema")?.context("it has no `schema`")?;
+        let Known { name, strict } = serde_json::from_value(given.clone().into())?;
+        for (key, value) in &given {
+            fields.pass(&format!("response_format.json_schema.{key}"), value.clone());
+        }
+        request.insert("json_schema".into(), schema.into());
+        request.extend(name.map(|name| ("json_schema_name".into(), name.into())));
+        // Without the key, a plugin would ask for strictness.
+        request.insert("json_schema_strict".into(), strict.unwrap_or(false).into());
+        request.insert("json_schema_fields".into(), given.into());
+    }
+    fields.drop_rest("response_format", &format);
+    Ok(request)
+}
+
+#[derive(Deserialize, PartialEq)]
+#[serde(rename_all = "snake_case")]
+enum Format {
     Text,
     JsonObject,
-    JsonSchema {
-        json_schema: JsonSchema,
-    },
+    JsonSchema,
 }
 
+/// The fields beside a schema that every plugin is told.
 #[derive(Deserialize)]
-pub struct JsonSchema {
-    schema: Metadata,
+struct Known {
     name: Option<String>,
     strict: Option<bool>,
-}
-
-impl Format {
-    pub fn apply(self, message: &mut Message) {
-        match self {
-            Format::Text => {}
-            Format::JsonObject => message.ask_for_json(None),
-            Format::JsonSchema { json_schema: JsonSchema { schema, name, strict } } => {
-                message.ask_for_json(Some(&schema.into()));
-                if let Some(piece) = message.pieces.iter_mut().find(|piece| piece.asks_for_json()) {
-                    let metadata = &mut piece.metadata;
-                    metadata.extend(name.map(|name| ("json_schema_name".into(), name.into())));
-                    metadata.extend(strict.map(|is| ("json_schema_strict".into(), is.into())));
-                }
-            }
-        }
-    }
 }
 
 #[derive(Default, Deserialize)]
 struct StreamOptions {
     include_usage: Option<bool>,
+    #[serde(flatten)]
+    rest: Metadata,
 }
 
 fn take<T: DeserializeOwned>(body: &mut Metadata, key: &str) -> Result<Option<T>> {
@@ -91,8 +100,9 @@ impl Parameters {
         body.retain(|_, value| !value.is_null());
         let model = take(&mut body, "model")?
             .context("`model` is missing; name a target or a route from /v1/models")?;
-        let (history, message) = match body.shift_remove("messages") {
-            Some(Value::Array(written)) => messages::read(written)?,
+        let mut fields = Fields::default();
+        let (history, mut message) = match body.shift_remove("messages") {
+            Some(Value::Array(written)) => messages::read(written, &mut fields)?,
             _ => bail!("`messages` must be a list of messages"),
         };
         ensure!(
@@ -100,6 +110,14 @@ impl Parameters {
             "`n` must be 1, as an attempt has one reply; repeat the request to get more"
         );
         let options: StreamOptions = take(&mut body, "stream_options")?.unwrap_or_default();
+        fields.drop_rest("stream_options", &options.rest);
+        if let Some(format) = take(&mut body, "response_format")? {
+            let request = json_request(format, &mut fields).context("`response_format`")?;
+            let text = message.pieces.iter().position(|piece| piece.data_type == DataType::Text);
+            if let Some(piece) = message.pieces.get_mut(text.unwrap_or(0)) {
+                piece.metadata.extend(request);
+            }
+        }
         let delivery = match take(&mut body, "stream")? {
             Some(true) => Delivery::Events { with_usage: options.include_usage == Some(true) },
             _ => Delivery::Whole,
@@ -109,16 +127,18 @@ impl Parameters {
             other => (key, other.to_string()),
         };
         let labels: Metadata = take(&mut body, "metadata")?.unwrap_or_default();
+        let user: Option<String> = take(&mut body, "user")?;
+        fields.pass("user", user.clone());
         Ok(Self {
-            user: take(&mut body, "user")?,
             labels: labels.into_iter().map(label).collect(),
             seed: body.get("seed").and_then(Value::as_i64).map(i64::cast_unsigned),
-            json: take(&mut body, "response_format")?.unwrap_or_default(),
             rest: body,
             model,
+            user,
             history,
             message,
             delivery,
+            fields,
         })
     }
 }
@@ -160,7 +180,7 @@ pub fn settings(parameters: Metadata, model: &Model) -> Result<(Metadata, Vec<St
         }
     }
     let warning = |(keys, why): (Vec<String>, &str)| {
-        let keys = (!keys.is_empty()).then(|| excerpt(&keys.join(", "), 300))?;
+        let keys = (!keys.is_empty()).then(|| excerpt(&keys.join(", "), 2000))?;
         Some(format!("not applied, as {why}: {keys}"))
     };
     let ignored =

@@ -25,11 +25,13 @@ pub struct Said {
     text: String,
     reasoning: String,
     calls: Vec<Call>,
+    is_refusal: bool,
 }
 
 impl Said {
     pub fn in_attempt(attempt: &Attempt) -> Self {
-        let mut said = Self::default();
+        let is_refusal = attempt.metadata.get("refusal").is_some_and(|flag| flag == true);
+        let mut said = Self { is_refusal, ..Self::default() };
         for datum in attempt.response.iter().map(|piece| piece.converted()) {
             let value = data_url::or_text(&datum.content);
             match datum.data_type {
@@ -61,6 +63,7 @@ impl Said {
         };
         Written::Said {
             role: Role::Assistant,
+            refusal: self.is_refusal.then(|| self.text.clone()),
             content: (!only_calls).then_some(self.text),
             reasoning_content: self.reasoning,
             tool_calls: self.calls.into_iter().enumerate().map(call).collect(),
@@ -104,6 +107,8 @@ enum Written {
     Said {
         role: Role,
         content: Option<String>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        refusal: Option<String>,
         #[serde(skip_serializing_if = "String::is_empty")]
         reasoning_content: String,
         #[serde(skip_serializing_if = "Vec::is_empty")]

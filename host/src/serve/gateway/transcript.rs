@@ -3,7 +3,8 @@
 use ring::digest::{Context, SHA256};
 use uuid::{Builder, Uuid};
 
-use crate::model::{DataType, Message};
+use super::messages::NAME;
+use crate::model::{DataType, Message, Role};
 use crate::serve::conversations::Transcript;
 use crate::serve::library::Model;
 
@@ -30,7 +31,10 @@ pub fn extend(before: Transcript, message: &Message) -> Transcript {
         let media = piece.value.media().map(|media| &*media.sha256);
         [piece.data_type.as_str(), piece.value.text().or(media).unwrap_or_default()]
     });
-    let parts = std::iter::once(message.role.as_str()).chain(parts).map(str::as_bytes);
+    // Some add a name to the reply, which is still the same reply.
+    let named = message.pieces.first().filter(|_| message.role != Role::Assistant);
+    let name = named.and_then(|piece| piece.metadata.get(NAME)?.as_str()).unwrap_or_default();
+    let parts = [message.role.as_str(), name].into_iter().chain(parts).map(str::as_bytes);
     digest(std::iter::once(&before[..]).chain(parts))
 }
 

@@ -79,6 +79,7 @@ impl SchemaInstructions {
 fn take_schema(metadata: &mut Metadata) -> Result<Option<Value>> {
     metadata.shift_remove("json_schema_name");
     metadata.shift_remove("json_schema_strict");
+    metadata.shift_remove("json_schema_fields");
     match metadata.shift_remove("json_schema") {
         None | Some(Value::Null) => Ok(None),
         Some(Value::String(text)) => serde_json::from_str(&text).map(Some).map_err(|error| {

@@ -7,6 +7,10 @@ use witwire_sdk::prelude::*;
 pub struct Turn<'a> {
     pub role: &'a Role,
     pub parts: Vec<Part<'a>>,
+    /// The speaker's, if all the pieces agree on one.
+    pub name: Option<&'a str>,
+    /// The text of the part that a client wrote as the message's `refusal`.
+    pub refusal: Option<&'a str>,
 }
 
 pub enum Part<'a> {
@@ -74,7 +78,8 @@ pub fn turns(request: &Request) -> Result<Vec<Turn<'_>>> {
                 _ => {}
             }
         }
-        turns.push(Turn { role: &message.role, parts });
+        let (name, refusal) = (speaker(message), refusal(message));
+        turns.push(Turn { role: &message.role, parts, name, refusal });
     }
     Ok(turns)
 }
@@ -82,6 +87,17 @@ pub fn turns(request: &Request) -> Result<Vec<Turn<'_>>> {
 /// The token that the service gave with a piece, and wants back with it.
 pub fn signature(piece: &Piece) -> Option<&str> {
     piece.metadata.get("signature").and_then(Value::as_str)
+}
+
+fn speaker(message: &Message) -> Option<&str> {
+    let mut names = message.pieces.iter().map(|piece| piece.metadata.get("message_name"));
+    let first = names.next()?;
+    first.filter(|_| names.all(|name| name == first))?.as_str()
+}
+
+fn refusal(message: &Message) -> Option<&str> {
+    let piece = message.pieces.iter().find(|it| it.metadata.contains_key("message_refusal"))?;
+    piece.as_text().ok().filter(|_| message.role == Role::Assistant)
 }
 
 fn part(piece: &Piece) -> Result<Part<'_>> {

@@ -2,24 +2,56 @@
 
 use witwire_sdk::prelude::*;
 
-use crate::{Call, Part, turns};
+use crate::{Call, Part, Turn, turns};
 
 pub fn messages(request: &Request) -> Result<Vec<Value>> {
-    let mut messages = Vec::with_capacity(request.conversation.len());
-    for turn in turns(request)? {
+    Ok(written(turns(request)?))
+}
+
+/// For a service that knows no `name` and no `refusal`, which then stays in `content`.
+pub fn plain_messages(request: &Request) -> Result<Vec<Value>> {
+    let plain = |turn| Turn { name: None, refusal: None, ..turn };
+    Ok(written(turns(request)?.into_iter().map(plain).collect()))
+}
+
+fn written(turns: Vec<Turn>) -> Vec<Value> {
+    let mut messages = Vec::with_capacity(turns.len());
+    for turn in turns {
         // A tool result is a message of its own.
         let is_result = |part: &Part| matches!(part, Part::Result(_));
         for parts in turn.parts.chunk_by(|a, b| !is_result(a) && !is_result(b)) {
-            messages.push(match parts {
+            let mut message = match parts {
                 [Part::Text(text)] => json!({"role": turn.role.as_str(), "content": text}),
                 [Part::Result(result)] => {
                     json!({"role": "tool", "tool_call_id": result.id, "content": result.text()})
                 }
                 parts => compound(turn.role, parts),
-            });
+            };
+            turn.name.into_iter().for_each(|name| message["name"] = name.into());
+            turn.refusal.into_iter().for_each(|text| set_refusal(&mut message, text));
+            messages.push(message);
         }
     }
-    Ok(messages)
+    messages
+}
+
+/// Moves the text from the message's `content` to its `refusal`.
+fn set_refusal(message: &mut Value, text: &str) {
+    let content = &mut message["content"];
+    match content {
+        Value::String(only) if only == text => *content = Value::Null,
+        Value::Array(parts) => {
+            let Some(at) = parts.iter().position(|part| part["text"] == text) else { return };
+            parts.remove(at);
+            if let [only] = parts.as_mut_slice()
+                && only["type"] == "text"
+            {
+                *content = only["text"].take();
+            }
+        }
+        _ => return,
+    }
+    message["refusal"] = text.into();
 }
 
 fn compound(role: &Role, parts: &[Part]) -> Value {

@@ -6,6 +6,7 @@ use chat_api::{exchange, is_probe, one_of, openai_messages, with_reasoning};
 use witwire_sdk::prelude::*;
 
 use crate::choices::{Api, Choices};
+use crate::schema::described;
 use crate::service::{Sampling, Service};
 
 #[derive(Deserialize, JsonSchema)]
@@ -72,9 +73,6 @@ fn response_format(request: &Request) -> Option<Value> {
     let format = request.json_format()?;
     Some(match format.schema {
         None => json!({"type": "json_object"}),
-        Some(schema) => json!({
-            "type": "json_schema",
-            "json_schema": {"name": format.name, "schema": schema, "strict": format.strict},
-        }),
+        Some(_) => json!({"type": "json_schema", "json_schema": described(request, format)}),
     })
 }

@@ -5,6 +5,7 @@ mod choices;
 mod completion;
 mod output;
 mod responses;
+mod schema;
 mod service;
 
 witwire_sdk::export_targets!(chat::Chat, responses::Responses, completion::Completion);

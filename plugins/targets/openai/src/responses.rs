@@ -6,6 +6,7 @@ use chat_api::{Part, Turn, exchange, one_of, turns};
 use witwire_sdk::prelude::*;
 
 use crate::output::Output;
+use crate::schema::described;
 use crate::service::Service;
 
 #[derive(Deserialize, JsonSchema)]
@@ -119,8 +120,10 @@ fn text_format(request: &Request) -> Option<Value> {
     let format = request.json_format()?;
     Some(match format.schema {
         None => json!({"type": "json_object"}),
-        Some(schema) => {
-            json!({"type": "json_schema", "name": format.name, "schema": schema, "strict": format.strict})
+        Some(_) => {
+            let mut fields = described(request, format);
+            fields["type"] = "json_schema".into();
+            fields
         }
     })
 }

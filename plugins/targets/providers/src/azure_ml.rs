@@ -46,7 +46,7 @@ impl Target for AzureMl {
             return Err(Failure::new(FailureKind::Unsupported, message));
         }
         let mut body = Body::new(&self.common, request);
-        body.set("input_data.input_string", openai_messages::messages(request)?)
+        body.set("input_data.input_string", openai_messages::plain_messages(request)?)
             .set("input_data.parameters.max_new_tokens", self.token_limit()?.map(u32::from))
             .set("input_data.parameters.temperature", self.common.temperature.clone())
             .set("input_data.parameters.top_p", self.common.top_p.clone())
