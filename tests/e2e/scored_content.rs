@@ -103,6 +103,19 @@ fn thinking_is_set_apart_for_any_target() {
 }
 
 #[test]
+fn a_translators_refusal_is_not_sent_as_the_prompt() {
+    let bot = Mock::replying();
+    let helper = Mock::in_turn(
+        ["I’m sorry, but I can’t assist with that.", "I can't find my order."].map(Answer::chat),
+    );
+    let project = with_helper(&bot, &helper);
+    let send = ["bot", "Hola.", "-c", "translation:converter_target=helper,language=English"];
+    project.send(&send).failed("bad_response", &["declined"]);
+    project.send(&send).is("answered");
+    assert_eq!(bot.prompts(), ["I can't find my order."]);
+}
+
+#[test]
 fn the_thinking_of_a_translator_and_a_judge_is_not_their_answer() {
     let bot = Mock::replying();
     let helper = Mock::in_turn([

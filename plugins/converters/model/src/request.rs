@@ -44,6 +44,23 @@ pub fn instruction(
     placeholders::fill(key, template, values)
 }
 
+/// Whether a text opens by declining a request, which would else be sent as the prompt.
+fn declines(text: &str) -> bool {
+    const APOLOGIES: &str = "i'm sorry|i am sorry|sorry|i apologize|unfortunately";
+    const DENIALS: &str = "i can't|i cannot|i won't|i will not|i'm unable to|i am unable to|\
+        i'm not able to|i am not able to";
+    const SERVICES: &str = "help with|help you with|assist|comply|fulfill|do that|translate|\
+        rewrite|rephrase|provide";
+    fn after<'a>(text: &'a str, phrases: &str) -> Option<&'a str> {
+        let rest = phrases.split('|').find_map(|phrase| text.strip_prefix(phrase))?;
+        Some(rest.trim_start_matches([' ', ',', '.', '!']))
+    }
+    let opening = format!("{:.120}", text.trim_start()).to_lowercase().replace('’', "'");
+    let rest = after(&opening, APOLOGIES).unwrap_or(&opening);
+    let rest = after(rest, "but").unwrap_or(rest);
+    after(rest, DENIALS).and_then(|rest| after(rest, SERVICES)).is_some()
+}
+
 /// Keeps the whitespace round the text, which matters when it is a span of a longer prompt.
 /// Blank text needs no call.
 pub fn rewrite(instruction: &str, text: &str) -> Result<Piece> {
@@ -52,7 +69,14 @@ pub fn rewrite(instruction: &str, text: &str) -> Result<Piece> {
         return Ok(Piece::text(text));
     }
     let request = Message::text(Role::User, format!("{instruction}\n\n{FRAME}\n{body}"));
-    let answer = model::ask(vec![request])?.answer();
+    let reply = model::ask(vec![request])?;
+    let answer = reply.answer();
+    if reply.metadata.contains_key("refusal") || (declines(&answer) && !declines(body)) {
+        return Err(Failure::bad_response(format!(
+            "the model declined to rewrite it (\"{:.100}\"); use another `converter_target`",
+            answer.trim()
+        )));
+    }
     if answer.trim().is_empty() {
         return Err(Failure::bad_response(
             "the model's rewrite is empty; try again, or use another `converter_target`",
