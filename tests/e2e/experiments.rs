@@ -144,11 +144,4 @@ fn a_normalizer_that_drops_a_message_says_so_and_one_that_rewrites_does_not() {
     assert_eq!(warnings(template, only_users, "Be brief."), dropped("chat-template"));
     assert_eq!(warnings(template, "{{ m.content | upper }}", "Be brief."), json!([]));
     assert_eq!(warnings("system-squash", "", "Be brief."), json!([]));
-
-    let project = Project::new();
-    let messages =
-        json!([{"role": "system", "content": "Hi."}, {"role": "user", "content": "Tea?"}]);
-    project.write("messages.json", messages.to_string());
-    let alone = project.run(&["normalize", context, "messages.json"]).exits(0);
-    assert!(alone.stderr.contains("left out message 1"), "{}", alone.stderr);
 }

@@ -69,9 +69,6 @@ pub async fn normalize(global: &Global, spec: &str, file: &Path) -> Result<Held>
     let view = normalizer.normalize(&conversation, &context).await;
     tell_logs(context);
     let view = view?;
-    for warning in normalizer.dropped(&conversation, &view).await {
-        tell(&format!("warning: {warning}"));
-    }
     let name = |media: &Media| {
         paths.get(&media.sha256).cloned().unwrap_or_else(|| format!("sha256:{}", media.sha256))
     };

@@ -8,7 +8,7 @@ const MOST_SUSPECTS: usize = 4;
 
 impl Normalizer {
     /// A warning for each message, up to a few, on which `view` does not depend.
-    pub async fn dropped(&self, messages: &[Message], view: &View) -> Vec<String> {
+    pub(super) async fn dropped(&self, messages: &[Message], view: &View) -> Vec<String> {
         let mut warnings = Vec::new();
         for index in suspects(messages, view) {
             // Its text may only be rewritten, and then another text would give another view.

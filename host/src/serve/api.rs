@@ -252,10 +252,5 @@ async fn normalize(
     let conversation = resolve("messages", request.messages).map_err(ApiError::invalid)?;
     let normalizer = server.library().normalizer(&request.normalizer).await?;
     let view = normalizer.normalize(&conversation, &Context::scratch(Models::Within)).await;
-    let view = view.map_err(failed)?;
-    let mut document = messages::view_json(&view, &data_url::write);
-    if let warnings @ [_, ..] = &normalizer.dropped(&conversation, &view).await[..] {
-        document["warnings"] = json!(warnings);
-    }
-    Ok(Json(document))
+    Ok(Json(messages::view_json(&view.map_err(failed)?, &data_url::write)))
 }
