@@ -125,8 +125,9 @@ fn a_sqlite_memory_of_the_first_release_is_read_and_continued() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn a_postgres_memory_of_the_first_release_is_read_and_continued() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     schema.execute(&read("postgres.sql"));
     let mock = service();
     let project = project(&mock, "ws://127.0.0.1").env("WITWIRE_MEMORY", &schema.url());

@@ -40,8 +40,9 @@ fn a_password_is_not_printed_however_the_url_is_mistyped() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn the_password_may_come_from_the_environment_and_a_wrong_one_sends_nothing() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let (mock, password) = (Mock::replying(), schema.password());
     let with_password = |password| {
         let url = schema.url().replace(&format!(":{}@", schema.password()), "@");
@@ -55,8 +56,9 @@ fn the_password_may_come_from_the_environment_and_a_wrong_one_sends_nothing() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn reading_makes_no_tables_and_a_newer_schema_or_foreign_tables_are_refused_untouched() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let project = machine(&schema.url());
     let tables =
         "SELECT CAST(tablename AS TEXT) FROM pg_tables WHERE schemaname = current_schema()";
@@ -77,8 +79,9 @@ fn reading_makes_no_tables_and_a_newer_schema_or_foreign_tables_are_refused_unto
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn tls_is_checked_as_far_as_sslmode_asks() {
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let (ours, project) = (Authority::new("ours"), Project::new().on_sqlite());
     project.write("ours.pem", ours.pem()).write("theirs.pem", Authority::new("theirs").pem());
     let open =

@@ -1,5 +1,5 @@
-//! Memory that many processes share. The tests that need PostgreSQL do nothing without a server;
-//! `.ci/postgres test` starts one.
+//! Memory that many processes share. The tests that need PostgreSQL are ignored by default;
+//! `.ci/postgres test` starts a server and runs them.
 
 mod connecting;
 mod outages;

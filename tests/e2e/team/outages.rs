@@ -50,8 +50,9 @@ impl Scene {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn nothing_is_sent_during_an_outage_and_nothing_is_lost() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let (scene, running) = Scene::start(&schema, 20, &[]);
     scene.cut_off();
     assert_eq!(scene.mock.calls(), 4);
@@ -65,8 +66,9 @@ fn nothing_is_sent_during_an_outage_and_nothing_is_lost() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn one_ctrl_c_ends_the_wait_and_the_run_can_be_resumed() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let (scene, running) = Scene::start(&schema, 6, &[]);
     scene.cut_off();
     let output = running.interrupt().exits(1);
@@ -78,8 +80,9 @@ fn one_ctrl_c_ends_the_wait_and_the_run_can_be_resumed() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn a_commit_counts_once_although_its_acknowledgement_is_lost() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let (scene, running) = Scene::start(&schema, 40, &["--max-calls", "50"]);
     scene.relay.falter(7);
     scene.release();
@@ -91,8 +94,9 @@ fn a_commit_counts_once_although_its_acknowledgement_is_lost() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn an_outage_longer_than_a_lease_takes_nothing_from_a_live_worker() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let (scene, slow) = Scene::start(&schema, 8, &[]);
     let (relay, url) = schema.relayed();
     let other = machine(&url);
@@ -116,8 +120,9 @@ fn an_outage_longer_than_a_lease_takes_nothing_from_a_live_worker() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn the_gateway_holds_a_request_during_an_outage_and_can_still_be_stopped() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let ((relay, url), mock) = (schema.relayed(), Mock::replying());
     let project = Project::with_chat_bot(&mock.url(), "").on_sqlite().env("WITWIRE_MEMORY", &url);
     let mut server = project.serve(&[]);

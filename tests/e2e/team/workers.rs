@@ -110,8 +110,9 @@ fn a_run_is_clean_although_one_of_its_workers_was_interrupted() {
 }
 
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn a_worker_that_only_seemed_dead_stores_no_second_result_and_joins_again() {
-    let Some(schema) = Schema::new() else { return };
+    let schema = Schema::required();
     let ((mock, released), prompts) = (holding(2), numbered_prompts(6));
     let project = Project::with_chat_bot(&mock.url(), "timeout = '600s'");
     let project = project.on_sqlite().env("WITWIRE_MEMORY", &schema.url());
@@ -131,9 +132,10 @@ fn a_worker_that_only_seemed_dead_stores_no_second_result_and_joins_again() {
 
 /// `WITWIRE_TEST_PROMPTS=10000` makes this the full check.
 #[test]
+#[ignore = "needs PostgreSQL; run .ci/postgres test"]
 fn three_workers_finish_although_one_is_killed_and_the_database_crashes() {
     const IN_FLIGHT: usize = 16;
-    let Some(cluster) = Cluster::start() else { return };
+    let cluster = Cluster::start();
     let count = env::var("WITWIRE_TEST_PROMPTS").map_or(900, |count| count.parse().unwrap());
     // The service stands still while a worker is held up, so that no step comes after the run's end.
     let allowed = Arc::new(Mutex::new(0));

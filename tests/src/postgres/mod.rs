@@ -13,6 +13,9 @@ use crate::{Identity, Output, repository};
 
 pub use relay::Relay;
 
+const NO_SERVER: &str =
+    "this test needs PostgreSQL, and WITWIRE_TEST_POSTGRES is not set; run .ci/postgres test";
+
 fn server() -> Option<String> {
     std::env::var("WITWIRE_TEST_POSTGRES").ok().filter(|url| !url.is_empty())
 }
@@ -24,12 +27,18 @@ pub struct Schema {
 }
 
 impl Schema {
-    /// None without a server, in which case a test that needs one has nothing to do.
+    /// None without a server.
     pub fn new() -> Option<Self> {
         let name = format!("test_{:x}", fastrand::u64(..));
         let schema = Self { server: server()?, name };
         schema.execute(&format!("CREATE SCHEMA {}", schema.name));
         Some(schema)
+    }
+
+    /// Fails the test without a server.
+    #[track_caller]
+    pub fn required() -> Self {
+        Self::new().expect(NO_SERVER)
     }
 
     pub fn url(&self) -> String {
@@ -87,12 +96,13 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    /// None where the tests have no PostgreSQL.
-    pub fn start() -> Option<Self> {
-        server()?;
+    /// Fails the test where the tests have no PostgreSQL.
+    #[track_caller]
+    pub fn start() -> Self {
+        server().expect(NO_SERVER);
         let mut cluster = Self { folder: TempDir::new().unwrap(), url: String::new() };
         cluster.url = cluster.script("start").exits(0).stdout.trim().to_owned();
-        Some(cluster)
+        cluster
     }
 
     pub fn url(&self) -> &str {
