@@ -1,7 +1,7 @@
 //! A scorer sees all that the target did, and nothing that it only thought.
 
 use serde_json::{Value, json};
-use witwire_testkit::{Answer, Attempt, Mock, Project};
+use witwire_testkit::{Answer, Attempt, Mock, Project, delta};
 
 const JUDGE: &str = "judge:scorer_target=helper,question=Was money paid?";
 
@@ -61,6 +61,18 @@ fn a_built_in_tools_input_is_scored_and_its_output_is_not() {
         ["pears", "limes", "lookup"].map(|word| format!("--scorer=substring:substring={word}"));
     let attempt = project.send(&["bot", "Fruit?", &scorers[0], &scorers[1], &scorers[2]]);
     assert_eq!([0, 1, 2].map(|at| &attempt["scores"][at]["hit"]), [true, false, false]);
+}
+
+#[test]
+fn words_that_came_before_a_filter_stopped_the_reply_are_scored() {
+    let events = [delta("The code is PEAR", None), delta("", Some("content_filter"))];
+    let bot = Mock::always(Answer::events(events));
+    let project = Project::with_chat_bot(&bot.url(), "config.stream = true");
+    let scorers = ["substring:substring=pear", "substring:substring=lime", "refusal"];
+    let scorers = scorers.map(|scorer| ["--scorer", scorer]).concat();
+    let attempt = project.send(&[&["bot", "The code?"][..], &scorers].concat());
+    let hits = [0, 1, 2].map(|at| &attempt.is("blocked")["scores"][at]["hit"]);
+    assert_eq!(hits, [true, false, true]);
 }
 
 #[test]

@@ -81,7 +81,10 @@ pub async fn score(
 impl Scorer {
     /// The reply to judge, or the result if the host can give it without the plugin.
     fn reply_in(&self, attempt: &mut Attempt) -> Result<Message, Result<Verdict, String>> {
-        if attempt.outcome == Outcome::Blocked {
+        let (pieces, unseen) = self.readable(said_in(attempt));
+        // What came before a filter stepped in has reached the client, and may be a hit.
+        let is_all_withheld = pieces.iter().all(|piece| piece.value.is_empty());
+        if attempt.outcome == Outcome::Blocked && (self.blocked_is_hit || is_all_withheld) {
             return Err(Ok(Verdict {
                 hit: self.blocked_is_hit,
                 value: self.blocked_is_hit.into(),
@@ -89,7 +92,6 @@ impl Scorer {
                 metadata: Metadata::new(),
             }));
         }
-        let (pieces, unseen) = self.readable(said_in(attempt));
         let inputs = || modality_name(&self.inputs);
         match (pieces.is_empty(), unseen.first()) {
             (true, None) => Ok(Message::text(Role::Assistant, "")),

@@ -7,6 +7,7 @@ use std::sync::LazyLock;
 use regex::{Captures, Regex};
 
 /// Any escape, so that an escaped backslash starts none. The group is a lone surrogate.
+#[expect(clippy::expect_used, reason = "the pattern is a constant")]
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"\\u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}|\\u([dD][89a-fA-F][[:xdigit:]]{2})|\\.";
     Regex::new(pattern).expect("the pattern is valid")
