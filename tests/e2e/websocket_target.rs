@@ -104,7 +104,8 @@ fn the_greeting_is_sent_once_and_notices_are_skipped() {
         greeting = ["hello", '{"join": "shop"}']
         frame = '{"ask": "{PROMPT}"}'
         reply_path = "text"
-        reply_when = { path = "type", equals = "answer" }"#;
+        reply_when = { path = "type", equals = "answer" }
+        quiet_ms = 0"#;
     let attempts = converse(&project("websocket", &url, config), &["red", "green"]);
     assert_verbatim(&attempts[0], "got red");
     assert_verbatim(&attempts[1], "got green");
@@ -208,6 +209,20 @@ fn silence_is_a_timeout_unless_it_is_the_end_rule() {
     let attempts = run(&quiet, &["whole", "close"]);
     assert_verbatim(&attempts[0], "Good day");
     assert_failed(&attempts[1], "connection", &["closed"]);
+}
+
+#[test]
+fn a_reply_with_no_stated_end_is_whole_and_outlasts_no_heartbeat() {
+    let (url, _) = serve(|peer| {
+        peer.hear()?;
+        peer.say_all(&[json!({"delta": "Good"}), json!({"delta": " day"})])?;
+        loop {
+            peer.say(json!({"typing": false}))?;
+            thread::sleep(std::time::Duration::from_millis(50));
+        }
+    });
+    let project = project("websocket", &url, "reply_path = 'delta'");
+    assert_verbatim(&run(&project, &["hi"])[0], "Good day");
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The `websocket` target: one connection for each conversation.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use witwire_sdk::prelude::*;
 use witwire_sdk::websocket::{Connection, Received};
@@ -15,6 +15,9 @@ use crate::outgoing::{
 };
 use crate::settings::{TextOr, invalid};
 use crate::state::{self, Stage};
+
+/// How long more of a reply is waited for, where the settings do not say how one ends.
+const AFTERTHOUGHT: Duration = Duration::from_millis(500);
 
 #[derive(Deserialize, JsonSchema)]
 pub struct WebSocket {
@@ -41,8 +44,8 @@ pub struct WebSocket {
     #[serde(flatten)]
     reply: ReplySettings,
     /// Ends a reply that has begun after this many milliseconds without a frame, for a service
-    /// that marks no end. Without this or `end`, the first frame with a reply is all of it.
-    #[schemars(range(min = 1))]
+    /// that marks no end. With 0, the first frame with a reply is all of it. Without this or `end`,
+    /// a reply ends when nothing has been added to it for half a second.
     quiet_ms: Option<u32>,
     #[serde(flatten)]
     history: HistorySettings,
@@ -222,21 +225,36 @@ impl Plan<'_> {
     /// The outer failure means that the turn never ended. The inner result is how it did.
     fn read(&self, connection: &Connection) -> Result<Result<Reply>> {
         let mut collector = Collector::new(&self.reading);
-        let one_frame = self.reading.end.is_empty() && self.quiet.is_none();
+        let is_open_ended = self.reading.end.is_empty() && self.quiet.is_none();
+        let mut grown_at = Instant::now();
         loop {
-            let wait = self.quiet.filter(|_| collector.has_text());
-            let frame = next_text(connection, wait, "the reply ended");
-            let Some(frame) = frame.map_err(|failure| collector.cut_short(failure))? else {
+            let rest = is_open_ended.then(|| AFTERTHOUGHT.saturating_sub(grown_at.elapsed()));
+            let wait = self.quiet.or(rest).filter(|_| collector.has_text());
+            // The host counts whole milliseconds.
+            if wait.is_some_and(|wait| wait.as_millis() == 0) {
                 return Ok(collector.finish());
+            }
+            let frame = match next_text(connection, wait, "the reply ended") {
+                Ok(Some(frame)) => frame,
+                Ok(None) => return Ok(collector.finish()),
+                // A service that answers once may hang up.
+                Err(Failure { kind: FailureKind::Connection, .. })
+                    if wait.is_some() && is_open_ended =>
+                {
+                    return Ok(collector.finish());
+                }
+                Err(failure) => return Err(collector.cut_short(failure)),
             };
+            let length = collector.length();
             for record in Record::of_frame(&frame) {
                 match collector.take(&record) {
                     Err(failure) => return Ok(Err(failure)),
-                    Ok(ends) if ends || (one_frame && collector.has_text()) => {
-                        return Ok(collector.finish());
-                    }
-                    Ok(_) => {}
+                    Ok(true) => return Ok(collector.finish()),
+                    Ok(false) => {}
                 }
+            }
+            if collector.length() != length {
+                grown_at = Instant::now();
             }
         }
     }

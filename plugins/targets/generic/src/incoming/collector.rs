@@ -43,6 +43,10 @@ impl<'a> Collector<'a> {
         self.text.is_some()
     }
 
+    pub fn length(&self) -> Option<usize> {
+        self.text.as_ref().map(String::len)
+    }
+
     /// Takes the next record, and says whether the `end` rule holds for it.
     pub fn take(&mut self, record: &Record) -> Result<bool> {
         let reading = self.reading;
