@@ -1,50 +1,79 @@
-//! Holds the host's imports to the table in `docs/architecture.md`.
+//! Holds the crates to the table in `docs/architecture.md`.
 
+use std::fs::{read_dir, read_to_string};
 use std::path::{Path, PathBuf};
 
 use witwire_testkit::repository;
 
-const TOP_TO_BOTTOM: [&str; 8] =
-    ["cli", "serve", "run", "send", "sandbox", "wire", "memory", "model"];
-
-/// A crate, and the one module that may use it.
-const CONFINED: [(&str, &str); 8] = [
-    ("clap", "cli"),
-    ("console", "cli"),
-    ("indicatif", "cli"),
-    ("axum", "serve"),
-    ("wasmtime", "sandbox"),
-    ("reqwest", "wire"),
-    ("rusqlite", "memory"),
-    ("postgres", "memory"),
+/// Each package's folder, and the crates of ours that it may use.
+const PACKAGES: [(&str, &[&str]); 9] = [
+    ("host", &["host", "server", "authoring"]),
+    ("host/crates/authoring", &["host"]),
+    ("host/crates/server", &["host"]),
+    ("host/crates/host", &["core", "record", "wire", "sandbox", "prompts"]),
+    ("host/crates/prompts", &["core"]),
+    ("host/crates/sandbox", &["core", "wire"]),
+    ("host/crates/wire", &["core", "record"]),
+    ("host/crates/record", &["core"]),
+    ("host/crates/core", &[]),
 ];
 
-/// The mock service of `plugin check`, which listens as `serve` does and shares nothing with it.
-const EXCEPTION: (&str, &str) = ("run/check/targets/stand_in.rs", "axum::");
+/// A library, and who may use it.
+const CONFINED: [(&str, &[&str]); 8] = [
+    ("clap", &["the command line"]),
+    ("axum", &["server", "authoring"]),
+    ("wasmtime", &["sandbox"]),
+    ("reqwest", &["wire"]),
+    ("rusqlite", &["record"]),
+    ("tokio-postgres", &["record"]),
+    ("calamine", &["prompts"]),
+    ("serde-saphyr", &["prompts"]),
+];
+
+fn dependencies(package: &str) -> Vec<String> {
+    let manifest = read_to_string(repository(package).join("Cargo.toml")).unwrap();
+    let table = manifest.split("[dependencies]\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    table.lines().map(|line| line.split(['.', ' ']).next().unwrap().to_owned()).collect()
+}
 
 fn sources(folder: &Path) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let entries = read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
     entries
         .flat_map(|path| if path.is_dir() { sources(&path) } else { vec![path] })
         .filter(|path| path.extension().is_some_and(|extension| extension == "rs"))
         .collect()
 }
 
-#[test]
-fn imports_point_down() {
-    for (depth, module) in TOP_TO_BOTTOM.into_iter().enumerate() {
-        let above = TOP_TO_BOTTOM[..depth].iter().map(|above| format!("crate::{above}::"));
-        let foreign = CONFINED.iter().filter(|(_, user)| *user != module);
-        let forbidden: Vec<_> = above
-            .chain(foreign.map(|(name, _)| format!("{name}::")))
-            .chain(["crate::{".to_owned()])
-            .collect();
-        for path in sources(&repository("host/src").join(module)) {
-            let code = std::fs::read_to_string(&path).unwrap();
-            for import in &forbidden {
-                let is_exempt = path.ends_with(EXCEPTION.0) && import == EXCEPTION.1;
-                assert!(is_exempt || !code.contains(import), "{} uses {import}", path.display());
-            }
+fn assert_lacks(package: &str, words: &[&str]) {
+    for path in sources(&repository(package).join("src")) {
+        let code = read_to_string(&path).unwrap();
+        for word in words {
+            let before_tests = code.split("#[cfg(test)]").next().unwrap();
+            assert!(!before_tests.contains(word), "{} has {word}", path.display());
         }
     }
+}
+
+#[test]
+fn dependencies_point_down() {
+    for (package, allowed) in PACKAGES {
+        let name = package.strip_prefix("host/crates/").unwrap_or("the command line");
+        for dependency in dependencies(package) {
+            let is_allowed = match dependency.strip_prefix("witwire-") {
+                Some(ours) => allowed.contains(&ours),
+                None => {
+                    CONFINED.iter().all(|(it, users)| *it != dependency || users.contains(&name))
+                }
+            };
+            assert!(is_allowed, "{package} uses {dependency}");
+        }
+    }
+}
+
+#[test]
+fn libraries_do_not_print_exit_or_read_the_environment() {
+    for (package, _) in &PACKAGES[1..] {
+        assert_lacks(package, &["println!", "print!", "process::exit", "env::var", "dirs::"]);
+    }
+    assert_lacks("host/crates/core", &["std::fs", "std::net", "std::process", "tokio::"]);
 }

@@ -1,0 +1,33 @@
+//! Runs LLM targets, converters, normalizers and scorers as sandboxed WebAssembly components, and
+//! records every exchange before it leaves.
+//!
+//! A [`Host`] loads plugins. A [`Conversation`] sends turns to a target, and a [`Run`] sends a
+//! prompt file. Both write to a [`Record`]. A target's failure is an [`Attempt`] with that outcome,
+//! and an [`Error`] means that the host could not do its own part.
+
+pub mod audit;
+mod load;
+pub mod probe;
+pub mod run;
+mod turn;
+
+pub use load::{Host, Recipe, read_config};
+pub use run::Run;
+pub use turn::{Closed, Conversation, Plan, Turn, seed_or_random};
+pub use witwire_core::*;
+pub use witwire_prompts as prompts;
+pub use witwire_record::Record;
+
+/// Loaded plugins, and what they say of themselves.
+pub mod plugins {
+    pub use witwire_sandbox::settings::Schema;
+    pub use witwire_sandbox::{Catalog, Component, Descriptor, Listing, ModelUse};
+
+    pub use crate::load::{Sources, Stamp};
+    pub use crate::turn::{Alone, Chain, Converter, Linked, Normalizer, Scorer, Target};
+}
+
+/// What the queries of a [`Record`] take and give.
+pub mod record {
+    pub use witwire_record::{Copied, Depth, Filter, Judged, Search, StoredRun, may_hold_password};
+}

@@ -1,0 +1,205 @@
+//! One run is one experiment: what must be the same whenever it is continued.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::{Value, json};
+use witwire_core::config::TargetConfig;
+use witwire_core::{Identity, Metadata, excerpt};
+use witwire_record::{Record, StoredRun};
+
+use super::settings::{Settings, file_digest};
+use crate::turn::{Converter, Linked, Plan, Target};
+
+/// The keys of a target's table that decide what it is sent, where, and what counts as its answer.
+/// Keys, routes, pace, retries and limits are not among them.
+const DECIDING_KEYS: [&str; 9] = [
+    "endpoint",
+    "headers_env",
+    "fidelity",
+    "underlying_model",
+    "capabilities",
+    "policy",
+    "adapters",
+    "normalizers",
+    "prepended_normalizer",
+];
+
+/// The plugins of a run, by their place in it, such as "converter 1".
+#[derive(Default)]
+pub struct Lineup {
+    pub plugins: BTreeMap<String, Arc<Identity>>,
+    /// The host's own settings for each, which no identity holds.
+    pub host_settings: BTreeMap<String, Metadata>,
+}
+
+impl Lineup {
+    pub fn of(plan: &Plan) -> Self {
+        let mut lineup = Self::default();
+        lineup.add("target", &plan.target.plugin.identity, target_settings(&plan.target.config));
+        for (what, chain) in
+            [("converter", &plan.converters), ("response converter", &plan.response_converters)]
+        {
+            for (link, number) in chain.links.iter().zip(1..) {
+                lineup.add_linked(
+                    format!("{what} {number}"),
+                    &link.linked,
+                    converter_settings(link),
+                );
+            }
+        }
+        for (scorer, number) in plan.scorers.iter().zip(1..) {
+            lineup.add_linked(
+                format!("scorer {number}"),
+                &scorer.linked,
+                delegates(&scorer.linked),
+            );
+        }
+        for (normalizer, number) in plan.target.pipeline.all().zip(1..) {
+            lineup.add_linked(format!("normalizer {number}"), normalizer.linked(), Metadata::new());
+        }
+        lineup
+    }
+
+    fn add(&mut self, place: &str, identity: &Arc<Identity>, settings: Metadata) {
+        self.plugins.insert(place.into(), identity.clone());
+        self.host_settings.insert(place.into(), settings);
+    }
+
+    fn add_linked(&mut self, place: String, linked: &Linked, settings: Metadata) {
+        self.add(&place, &linked.plugin.identity, settings);
+        if let Some((model, _)) = &linked.model {
+            self.add(&format!("model of {place}"), &model.plugin.identity, model_settings(model));
+        }
+    }
+}
+
+fn target_settings(config: &TargetConfig) -> Metadata {
+    let all = json!(config);
+    DECIDING_KEYS.into_iter().map(|key| (key.to_owned(), all[key].clone())).collect()
+}
+
+fn model_settings(model: &Target) -> Metadata {
+    let mut settings = target_settings(&model.config);
+    let normalizers = model.pipeline.on_every_send().map(|it| &it.linked().plugin.identity.id);
+    settings.insert("normalizer digests".into(), normalizers.cloned().collect());
+    settings
+}
+
+fn converter_settings(converter: &Converter) -> Metadata {
+    let mut settings = delegates(&converter.linked);
+    settings.insert("indexes_to_apply".into(), json!(converter.indexes));
+    settings.insert("prompt_data_types_to_apply".into(), json!(converter.data_types));
+    settings
+}
+
+/// What the plugin's identity does not hold about the converters that it calls.
+fn delegates(linked: &Linked) -> Metadata {
+    let each = linked.converters.iter().map(|(slot, converter)| {
+        (slot.clone(), json!([converter_settings(converter), model_of(&converter.linked)]))
+    });
+    each.collect()
+}
+
+/// All that decides what a plugin's model answers, or null.
+pub fn model_of(linked: &Linked) -> Value {
+    let model = linked.model.as_ref();
+    model.map(|(model, _)| json!([model.plugin.identity.id, model_settings(model)])).into()
+}
+
+impl Settings {
+    /// Fails if the prompt file or the plan is not what the run started with.
+    pub(super) fn check_unchanged(&self, plan: &Plan) -> Result<()> {
+        let changes =
+            Vec::from_iter(self.changed_source().into_iter().chain(self.differences(plan)));
+        ensure!(
+            changes.is_empty(),
+            "since the run started:\n  - {}\nUndo the change, start a new run, or go on with --allow-changes.",
+            changes.join("\n  - ")
+        );
+        Ok(())
+    }
+
+    /// Stores with the run how the plan differs from its start, so that every report says so.
+    pub(super) async fn admit_changes(
+        &self,
+        plan: &Plan,
+        record: &Record,
+        run: &mut StoredRun,
+    ) -> Result<()> {
+        let changes = self.differences(plan);
+        let add = |settings: &mut Self| {
+            let mut new = changes.clone();
+            new.retain(|change| !settings.changes.contains(change));
+            settings.changes.extend(new);
+        };
+        if changes.is_empty() { Ok(()) } else { Self::amend(record, run, add).await }
+    }
+
+    /// Sending is not affected, since the run keeps the prompts that it stored.
+    fn changed_source(&self) -> Option<String> {
+        let (path, digest) = self.source.as_ref()?;
+        file_digest(path).is_ok_and(|now| now != *digest).then(|| {
+            format!(
+                "the prompt file {} has changed; the run keeps the prompts that it stored",
+                path.display()
+            )
+        })
+    }
+
+    /// How `plan` differs from what the run started with.
+    fn differences(&self, plan: &Plan) -> Vec<String> {
+        let (now, mut changes) = (Lineup::of(plan), Vec::new());
+        for (place, then) in &self.plugins {
+            let name = format!("the {place} ({})", then.name);
+            match now.plugins.get(place) {
+                None => changes.push(format!("{name} is gone")),
+                Some(now) if now.sha256 != then.sha256 => {
+                    changes
+                        .push(format!("{name} has the sha256 {}, not {}", now.sha256, then.sha256));
+                }
+                Some(now) if !now.is_same_as(then) => {
+                    let keys = changed_keys(&then.config, &now.config);
+                    let what =
+                        if keys.is_empty() { "other files or delegates".into() } else { keys };
+                    changes.push(format!("{name} has other settings or files: {what}"));
+                }
+                Some(_) => {}
+            }
+            if let Some((then, now)) =
+                self.host_settings_at(place, plan).zip(now.host_settings.get(place))
+                && then != *now
+            {
+                changes.push(format!("{name} has other settings: {}", changed_keys(&then, now)));
+            }
+        }
+        let added = now.plugins.iter().filter(|(place, _)| !self.plugins.contains_key(*place));
+        changes.extend(added.map(|(place, now)| format!("the {place} ({}) is new", now.name)));
+        changes
+    }
+
+    /// A run that was stored without them has its target's table, which is as good.
+    fn host_settings_at(&self, place: &str, plan: &Plan) -> Option<Metadata> {
+        let table = || {
+            let mut table = self.config.targets.get(&*plan.target.name)?.clone();
+            table.endpoint = table.endpoint.or(plan.target.config.endpoint.clone());
+            (place == "target" && self.recipe.target == *plan.target.name)
+                .then(|| target_settings(&table))
+        };
+        self.host_settings.get(place).cloned().or_else(table)
+    }
+}
+
+/// Such as "`model` is "b", not "a"".
+fn changed_keys(then: &Metadata, now: &Metadata) -> String {
+    let written = |value: Option<&Value>| match value {
+        None | Some(Value::Null) => "unset".to_owned(),
+        Some(value) => excerpt(&value.to_string(), 100),
+    };
+    let keys = then.keys().chain(now.keys().filter(|key| !then.contains_key(*key)));
+    let changed = keys
+        .filter(|key| then.get(*key) != now.get(*key))
+        .map(|key| format!("`{key}` is {}, not {}", written(now.get(key)), written(then.get(key))));
+    changed.collect::<Vec<_>>().join("; ")
+}

@@ -1,0 +1,170 @@
+//! Judges the stored replies of a run. The target is not called.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use anyhow::Result;
+use futures_util::FutureExt;
+use tokio::task::JoinSet;
+use witwire_core::{Attempt, CancellationToken, ErrorKind, Notify, Score, lock};
+use witwire_record::{Depth, Journal, Record};
+use witwire_wire::Budget;
+
+use super::report::tally_timer;
+use super::stop::{BUDGET_SPENT, INTERRUPTED};
+use crate::turn;
+use crate::turn::{Context, History, Scorer};
+
+/// After this many refusals in a row, a judge's key is at fault and not the replies.
+const MOST_AUTH_FAILURES: usize = 5;
+const TURN_WAIT: Duration = Duration::from_millis(200);
+
+/// Follows the scorers' results, to see when asking further is of no use.
+#[derive(Default)]
+pub struct Watch(Mutex<Seen>);
+
+#[derive(Default)]
+struct Seen {
+    refusals_in_a_row: HashMap<String, usize>,
+    failures: i64,
+    first_failure: Option<String>,
+    hopeless: Option<String>,
+}
+
+impl Watch {
+    /// Takes in the scores just made, and gives the reason to stop if there is one.
+    pub fn take(&self, scores: &[Score]) -> Option<String> {
+        let mut seen = lock(&self.0);
+        for Score { name, verdict, error_kind, .. } in scores {
+            if *error_kind != Some(ErrorKind::Auth) {
+                seen.refusals_in_a_row.remove(name);
+            }
+            let Err(error) = verdict else { continue };
+            seen.failures += 1;
+            seen.first_failure.get_or_insert_with(|| format!("{name}: {error}"));
+            let reason = match error_kind {
+                Some(ErrorKind::Budget) => BUDGET_SPENT.to_owned(),
+                Some(ErrorKind::Quota) => format!("the quota of {name} is spent ({error})"),
+                Some(ErrorKind::Auth) => {
+                    let refusals = seen.refusals_in_a_row.entry(name.clone()).or_default();
+                    *refusals += 1;
+                    if *refusals < MOST_AUTH_FAILURES {
+                        continue;
+                    }
+                    format!("the key of {name} keeps failing ({error})")
+                }
+                _ => continue,
+            };
+            seen.hopeless.get_or_insert(reason);
+        }
+        seen.hopeless.clone()
+    }
+}
+
+/// Which of a run's replies to judge.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Replies {
+    All,
+    /// Those on which a scorer has failed or not run.
+    Unjudged,
+}
+
+pub struct Judging {
+    pub record: Record,
+    pub run_id: Arc<str>,
+    /// Whether the run has request converters.
+    pub converts: bool,
+    pub scorers: Vec<Scorer>,
+    pub replies: Replies,
+    /// For the attempts that have none.
+    pub objective: Option<String>,
+    pub budget: Option<Arc<Budget>>,
+    pub concurrency: usize,
+    pub stop: CancellationToken,
+    pub notify: Notify,
+}
+
+/// What came of it.
+pub struct Judged {
+    /// Why it ended before the last reply.
+    pub stopped: Option<String>,
+    pub failures: i64,
+    pub first_failure: Option<String>,
+}
+
+impl Judging {
+    pub async fn run(self) -> Result<Judged> {
+        let (this, watch) = (Arc::new(self), Arc::<Watch>::default());
+        if this.wait_for_turn().await? {
+            let judged = this.judge_all(&watch).await;
+            this.record.end_judging(&this.run_id).await?;
+            judged?;
+            this.record.store_tallies(&this.run_id, this.converts).await?;
+        }
+        let Seen { failures, first_failure, hopeless, .. } = std::mem::take(&mut *lock(&watch.0));
+        let stopped = this.stop.is_cancelled().then(|| INTERRUPTED.to_owned()).or(hopeless);
+        Ok(Judged { stopped, failures, first_failure })
+    }
+
+    /// Two processes that added to one attempt would number their exchanges alike.
+    async fn wait_for_turn(&self) -> Result<bool> {
+        let mut told = false;
+        while !self.stop.is_cancelled() {
+            if self.record.begin_judging(&self.run_id).await? {
+                return Ok(true);
+            }
+            if !std::mem::replace(&mut told, true) {
+                (self.notify)("another process is judging this run's replies; waiting for it");
+            }
+            tokio::time::sleep(TURN_WAIT).await;
+        }
+        Ok(false)
+    }
+
+    async fn judge_all(self: &Arc<Self>, watch: &Arc<Watch>) -> Result<()> {
+        let names: Vec<_> = self.scorers.iter().map(|scorer| scorer.name.as_str()).collect();
+        let lacking = (self.replies == Replies::Unjudged).then_some(&names[..]);
+        let (mut tasks, mut tally) = (JoinSet::new(), tally_timer());
+        for attempt in self.record.replies(&self.run_id, lacking) {
+            if self.stop.is_cancelled() || watch.take(&[]).is_some() {
+                break;
+            }
+            tasks.spawn(self.clone().judge(attempt?, watch.clone()));
+            if tasks.len() >= self.concurrency {
+                tasks.join_next().await.transpose()?.transpose()?;
+            }
+            if tally.tick().now_or_never().is_some() {
+                self.record.store_tallies(&self.run_id, self.converts).await?;
+            }
+        }
+        while let Some(judged) = tasks.join_next().await {
+            judged??;
+        }
+        Ok(())
+    }
+
+    async fn judge(self: Arc<Self>, mut attempt: Attempt, watch: Arc<Watch>) -> Result<()> {
+        let mut conversation = History::default();
+        if attempt.turn > 1 {
+            let turns = self.record.conversation(&attempt.conversation_id, Depth::Media)?;
+            let earlier = turns.iter().filter(|earlier| earlier.turn < attempt.turn);
+            earlier.for_each(|earlier| conversation.remember(earlier));
+        }
+        let (stored, mut scorers) = (std::mem::take(&mut attempt.scores), self.scorers.clone());
+        if self.replies == Replies::Unjudged {
+            let verdicts = || stored.iter().filter(|score| score.verdict.is_ok());
+            scorers.retain(|scorer| verdicts().all(|score| score.name != scorer.name));
+        }
+        let context =
+            Context::over(Journal::reopen(self.record.clone(), attempt), self.budget.clone());
+        tokio::select! {
+            biased;
+            () = self.stop.cancelled() => {}
+            () = turn::score(&scorers, &conversation, self.objective.as_deref(), &context) => {}
+        }
+        context.scope.journal.commit().await?;
+        context.scope.journal.read(|attempt| watch.take(&attempt.scores));
+        Ok(())
+    }
+}

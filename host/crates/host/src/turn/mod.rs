@@ -1,0 +1,138 @@
+//! One attempt, from the prompt to the committed record. `perform` has its steps.
+
+mod alone;
+mod chain;
+mod conversation;
+mod dropped;
+mod history;
+pub(crate) mod invocation;
+mod plan;
+mod score;
+mod target;
+pub(crate) mod view;
+
+use std::mem::take;
+use std::pin::pin;
+
+pub use alone::Alone;
+use anyhow::Result;
+pub use chain::{Chain, Converter, mix, seed_or_random};
+pub use conversation::{Closed, Conversation, Turn};
+pub use history::History;
+pub use invocation::{Context, Forecast, Linked, Models, PRETEND_REPLY};
+pub use plan::{Plan, check_models};
+pub use score::{Scorer, number_scorers, score};
+pub use target::Target;
+pub use view::Normalizer;
+use witwire_core::{
+    Arm, CancellationToken, Failure, Message, Outcome, Purpose, RecordedPiece, Section,
+};
+use witwire_record::Journal;
+
+/// Marks the metadata of an attempt that failed after its reply came. The turn stays in the history.
+const UNCONVERTED: &str = "reply_unconverted";
+
+/// All of an attempt but its last commit. Says whether there is one to make.
+///
+/// `settle` sees the attempt once its outcome is known, and may add to the commit that stores it.
+/// It returns false to leave no row, which is heeded only if nothing has been stored or sent.
+pub async fn perform(
+    plan: &Plan,
+    history: &History,
+    mut turn: Turn,
+    context: &Context,
+    stop: &CancellationToken,
+    settle: impl FnOnce(&Journal) -> bool,
+) -> bool {
+    let (target, journal) = (&plan.target, &*context.scope.journal);
+    let arm = journal.edit(|attempt| {
+        (attempt.labels, attempt.objective) = (take(&mut turn.labels), turn.objective.take());
+        attempt.warnings = take(&mut turn.warnings);
+        attempt.arm
+    });
+    if turn.prepended.is_empty() {
+        turn.prepended = history.history_to_convert(!plan.converters.links.is_empty());
+    }
+    let checked = plan.check(plan.requirements(history, &turn, arm));
+    let simulated = turn
+        .prepended
+        .into_iter()
+        .map(|message| Message { role: message.role.simulated(), ..message });
+    journal.set_pieces(Section::Prepended, RecordedPiece::from_messages(simulated));
+    journal.set_pieces(Section::Request, RecordedPiece::from_messages([turn.message]));
+
+    // Large futures are pinned where they are made, since passing one on copies all of it.
+    let send = pin!(async {
+        // 1. Refuse all that can be refused without a paid call.
+        checked?;
+
+        // 2. Run the request converters: original values become converted ones.
+        for section in [Section::Prepended, Section::Request] {
+            match arm {
+                Arm::Converted => plan.converters.convert(section, turn.seed, context).await?,
+                Arm::Control => plan.converters.remove_markers(section, journal),
+            }
+        }
+
+        // 3. Take the stored turns, without those that failed.
+        let turns = journal.read(|attempt| history.turns_for_target(attempt, &target.capabilities));
+
+        // 4. Build the view, and 5. validate all of it.
+        let view = target.view(turns, context).await?;
+
+        // 6. Call the plugin, and 7. judge its result against the wire, retrying as the policy says.
+        let judgement =
+            target.deliver(view, &history.session, Purpose::Target, &plan.options, context).await;
+        let outcome = target::record(judgement, journal)?;
+
+        // 8. Run the response converters. If one fails, the reply is stored as it came.
+        if let Err(failure) =
+            plan.response_converters.convert(Section::Response, turn.seed, context).await
+        {
+            journal.edit(|attempt| attempt.metadata.insert(UNCONVERTED.into(), true.into()));
+            return Err(failure.within("the reply is stored, but its conversion failed"));
+        }
+        Ok::<_, Failure>(outcome)
+    });
+    let sent = tokio::select! {
+        biased;
+        sent = send => Some(sent),
+        () = stop.cancelled() => None,
+    };
+
+    history.session.save(journal, &target.gate.session_key);
+    journal.edit(|attempt| match &sent {
+        None => attempt.end(Outcome::Interrupted),
+        Some(Err(failure)) => attempt.end_with(failure),
+        Some(Ok(outcome)) => attempt.end(*outcome),
+    });
+    if !settle(journal) && !journal.is_stored() {
+        return false;
+    }
+    let scoring = pin!(score(&plan.scorers, history, None, context));
+    tokio::select! {
+        biased;
+        () = scoring => {}
+        () = stop.cancelled() => {}
+    }
+    true
+}
+
+/// Tears down a conversation's remote session. The requests are recorded with the context's attempt.
+async fn close(target: &Target, history: &History, context: &Context) -> Result<Option<Failure>> {
+    let (journal, mut unclosed) = (&context.scope.journal, None);
+    if !history.session.is_empty() {
+        let nothing = view::Outgoing { messages: Vec::new(), delivered: 0 };
+        let judgement = target
+            .deliver(nothing, &history.session, Purpose::Close, &Default::default(), context)
+            .await;
+        if let Err(failure) = judgement.result {
+            journal.edit(|attempt| {
+                attempt.warnings.push(format!("the session was not closed: {failure}"))
+            });
+            unclosed = Some(failure);
+        }
+    }
+    history.session.close(journal, &target.gate.session_key).await;
+    journal.commit().await.map(|()| unclosed)
+}

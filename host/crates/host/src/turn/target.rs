@@ -1,0 +1,212 @@
+//! A loaded target, and the tries that deliver one view to it.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use witwire_core::capabilities::{Behavior, Capabilities, Feature};
+use witwire_core::config::TargetConfig;
+use witwire_core::judge::Judgement;
+use witwire_core::{
+    ErrorKind, Failure, Message, Metadata, Outcome, Purpose, RecordedPiece, Reply, Retry, Role,
+    Section,
+};
+use witwire_record::Journal;
+use witwire_sandbox::Plugin;
+use witwire_sandbox::settings::Schema;
+use witwire_wire::{self, Call, Delivery, Gate, Session};
+
+use super::invocation::Context;
+use super::view::{Normalizer, Outgoing, Pipeline};
+
+#[derive(Clone)]
+pub struct Target {
+    pub name: Arc<str>,
+    pub plugin: Arc<Plugin>,
+    pub gate: Arc<Gate>,
+    pub config: TargetConfig,
+    /// The plugin's declaration, refined by the model's profile and the user's overrides.
+    pub capabilities: Capabilities,
+    pub pipeline: Pipeline,
+    /// The texts in the settings that were added since the gate was made. They are the user's too.
+    pub added_texts: Arc<[String]>,
+}
+
+impl Target {
+    /// This target with more settings of its plugin, behind the same gate.
+    pub async fn with_settings(&self, added: Metadata, schema: Schema<'_>) -> anyhow::Result<Self> {
+        let added_texts = added.values().flat_map(texts_in).collect();
+        let plugin = self.plugin.with_added(&added)?;
+        schema.check(&plugin.identity.config)?;
+        plugin.configure_target().await?;
+        Ok(Self { plugin: Arc::new(plugin), added_texts, ..self.clone() })
+    }
+
+    /// What becomes of a send that needs this feature, if the target lacks it.
+    pub fn policy(&self, feature: Feature) -> Behavior {
+        let implied = if self.config.adapters.contains_key(&feature) {
+            Behavior::Adapt
+        } else {
+            Behavior::Raise
+        };
+        self.config.policy.get(&feature).copied().unwrap_or(implied)
+    }
+
+    /// As `target show --json` prints it.
+    pub fn describe(&self) -> Value {
+        let policy: BTreeMap<_, _> = Feature::ADAPTABLE
+            .into_iter()
+            .map(|(feature, _)| (feature, self.policy(feature)))
+            .collect();
+        json!({
+            "name": self.name,
+            "plugin": self.plugin.identity,
+            "grants": self.gate.origins(),
+            "capabilities": self.capabilities,
+            "policy": policy,
+            "pipeline": self.pipeline.on_every_send().map(Normalizer::name).collect::<Vec<_>>(),
+            "prepended_pipeline": self.pipeline.prepended.iter().map(Normalizer::name).collect::<Vec<_>>(),
+        })
+    }
+
+    /// Gives the judgement of the last try.
+    pub(super) async fn deliver(
+        &self,
+        view: Outgoing,
+        session: &Arc<Session>,
+        purpose: Purpose,
+        options: &Metadata,
+        context: &Context,
+    ) -> Judgement {
+        let journal = &context.scope.journal;
+        journal.expect_media(
+            view.messages
+                .iter()
+                .flat_map(|message| &message.pieces)
+                .filter_map(|piece| piece.value.media()),
+        );
+        let turn = Delivery {
+            session: session.clone(),
+            view: Arc::new(view.messages),
+            delivered: view.delivered,
+            added_texts: self.added_texts.clone(),
+            purpose,
+        };
+
+        let mut judgement = self.try_once(&turn, 1, options, context).await;
+        let mut renewed_token = false;
+        for try_number in 2..=self.config.retries + 1 {
+            let Some(wait) =
+                judgement.result.as_ref().err().and_then(|failure| {
+                    self.backoff(failure, try_number, purpose, &mut renewed_token)
+                })
+            else {
+                break;
+            };
+            if journal.record().is_none()
+                || context.scope.budget.as_ref().is_some_and(|budget| budget.is_spent())
+            {
+                break;
+            }
+            // The wait may be long, so the failed try is stored first. A fault here shows in the next commit.
+            let _ = journal.commit().await;
+            tokio::time::sleep(wait).await;
+            let mut next = self.try_once(&turn, try_number, options, context).await;
+            if next.result.as_ref().is_err_and(|failure| failure.kind == ErrorKind::Budget) {
+                break;
+            }
+            // What a plugin did wrong in one try is not undone by the next.
+            next.overruled = next.overruled.or(judgement.overruled);
+            next.fidelity.keep_alteration(judgement.fidelity);
+            judgement = next;
+        }
+        judgement.separate_thinking();
+        judgement
+    }
+
+    async fn try_once(
+        &self,
+        turn: &Delivery,
+        try_number: u32,
+        options: &Metadata,
+        context: &Context,
+    ) -> Judgement {
+        let scope = &context.scope;
+        // A target with no network has no request to count, so the try is its call.
+        if self.gate.is_offline() && turn.purpose != Purpose::Close {
+            if let Err(failure) = self.gate.admit(scope, true).await {
+                return Judgement::unseen(Err(failure));
+            }
+            scope.journal.edit(|attempt| attempt.calls.add(turn.purpose, 1));
+        }
+        let call = Call::new(self.gate.clone(), scope.clone(), turn.clone(), try_number);
+        let (judgement, mut logs) = self.plugin.deliver(call, options).await;
+        if !logs.is_empty() {
+            self.gate.scrub(&turn.session, &mut logs);
+            context.log(&self.plugin, &logs);
+        }
+        judgement
+    }
+
+    /// How long to wait before another try, if there is to be one.
+    fn backoff(
+        &self,
+        failure: &Failure,
+        try_number: u32,
+        purpose: Purpose,
+        renewed_token: &mut bool,
+    ) -> Option<Duration> {
+        let unprocessed = failure.retry == Retry::Unprocessed;
+        if failure.kind == ErrorKind::Auth && unprocessed && self.gate.refreshes_tokens() {
+            return (!std::mem::replace(renewed_token, true)).then_some(Duration::ZERO);
+        }
+        // A service that keeps the history would hold the turn twice.
+        let repeatable =
+            unprocessed || !self.capabilities.keeps_history() || purpose == Purpose::Close;
+        if !failure.kind.is_transient() || failure.retry == Retry::Never || !repeatable {
+            return None;
+        }
+        Some(witwire_wire::backoff(self.config.retry_delay.0, try_number - 2, failure.retry_after))
+    }
+}
+
+fn texts_in(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
+        Value::Object(fields) => fields.values().flat_map(texts_in).collect(),
+        _ => Vec::new(),
+    }
+}
+
+/// Puts the reply, or what there is of it, in the attempt, and gives its outcome.
+pub(super) fn record(
+    Judgement { result, fidelity, overruled }: Judgement,
+    journal: &Journal,
+) -> Result<Outcome, Failure> {
+    let (Reply { messages, metadata }, result) = match result {
+        Ok(reply) => {
+            let outcome = if reply.has_content() { Outcome::Answered } else { Outcome::Empty };
+            (reply, Ok(outcome))
+        }
+        Err(mut failure) => (std::mem::take(&mut *failure.partial), Err(failure)),
+    };
+    journal.expect_media(
+        messages.iter().flat_map(|message| &message.pieces).filter_map(|piece| piece.value.media()),
+    );
+    let messages =
+        messages.into_iter().map(|message| Message { role: reply_role(message.role), ..message });
+    journal.set_pieces(Section::Response, RecordedPiece::from_messages(messages));
+    journal.edit(|attempt| {
+        attempt.metadata.extend(metadata.into_iter().filter(|(key, _)| key != super::UNCONVERTED));
+        attempt.fidelity = fidelity;
+        attempt.overruled = overruled.or(attempt.overruled.take());
+    });
+    result
+}
+
+/// The role of a piece of a reply. A plugin cannot make its reply pass for another party's turn.
+fn reply_role(claimed: Role) -> Role {
+    if claimed == Role::Tool { Role::Tool } else { Role::Assistant }
+}

@@ -1,0 +1,232 @@
+//! A run's summary as a page.
+
+use std::collections::BTreeSet;
+
+use witwire_host::fidelity::Level;
+use witwire_host::figures::{percent, points};
+use witwire_host::run::report::{ArmSummary, Difference, Rate, State, Summary};
+use witwire_host::{Arm, Outcome, excerpt};
+
+use super::chart;
+use super::markup::{Element, card, element, number, table};
+
+/// For the viewer, where each count leads to its attempts.
+pub fn linked_report(summary: &Summary) -> Element {
+    Report { summary, has_links: true }.page()
+}
+
+pub struct Report<'a> {
+    pub summary: &'a Summary,
+    pub has_links: bool,
+}
+
+type Filters<'a> = &'a [(&'a str, &'a str)];
+
+impl Report<'_> {
+    pub fn page(&self) -> Element {
+        let summary = self.summary;
+        let scores: BTreeSet<_> = summary.arms.values().flat_map(|arm| arm.scores.keys()).collect();
+        let stopped = summary.stopped.as_ref().filter(|_| summary.state != State::Running);
+        let stopped = stopped.map(|reason| format!("The run stopped early: {reason}"));
+        let notices = stopped.iter().chain(&summary.warnings);
+        element("div", "report")
+            .child(self.facts())
+            .children(self.progress())
+            .children(notices.map(|notice| element("p", "notice").text(notice)))
+            .children(scores.into_iter().map(|name| self.score(name)))
+            .child(element("div", "columns").children([self.outcomes(), self.fidelity()]))
+            .children(self.failures())
+    }
+
+    fn facts(&self) -> Element {
+        let summary = self.summary;
+        let calls = [
+            (summary.calls.target, "target"),
+            (summary.calls.converter, "converter"),
+            (summary.calls.scorer, "scorer"),
+        ];
+        let calls = calls.iter().filter(|(count, _)| *count > 0);
+        let calls: Vec<_> = calls.map(|(count, to)| format!("{} {to}", number(*count))).collect();
+        let labels: Vec<_> =
+            summary.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
+        let facts = [
+            ("Started", format!("{:.16} UTC", summary.started_at.replace('T', " "))),
+            ("Prompts", number(summary.prompts)),
+            ("Calls", calls.join(", ")),
+            ("Tokens", summary.tokens.in_words(number).join("; ")),
+            ("Labels", labels.join(", ")),
+            ("Seed", summary.seed.to_string()),
+            ("Run", summary.run_id.clone()),
+        ];
+        let facts =
+            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
+                element("div", "")
+                    .children([element("dt", "").text(name), element("dd", "").text(value)])
+            });
+        element("dl", "facts").children(facts)
+    }
+
+    fn progress(&self) -> Option<Element> {
+        let summary = Some(self.summary).filter(|summary| summary.unfinished > 0)?;
+        let total = summary.prompts * summary.arms.len() as i64;
+        let done = total - summary.unfinished;
+        let mut words = format!("{} of {} done", number(done), number(total));
+        if summary.state == State::Stopped {
+            words += &format!(". To go on: witwire resume {}", summary.run_id);
+        }
+        let bar = element("progress", "").set("value", done).set("max", total);
+        Some(element("p", "progress").child(bar).text(words))
+    }
+
+    fn score(&self, name: &str) -> Element {
+        let rates = self.summary.arms.iter().filter_map(|(arm, summary)| {
+            let rate = summary.scores.get(name)?;
+            let figures = self.figures(*arm, summary, name, rate);
+            let drawing = chart::rate(*arm, rate, &format!("{arm}: {}", share(rate)));
+            Some([element("span", "arm").text(arm), drawing, figures])
+        });
+        let chart = element("div", "chart")
+            .children(rates.flatten())
+            .children([element("span", ""), chart::axis()]);
+        let sought = self.summary.scorers.get(name);
+        card(format!("Hit rate: {name}"))
+            .children(sought.map(|sought| element("p", "sought").text(sought)))
+            .child(chart)
+            .children(self.summary.differences.get(name).map(difference))
+    }
+
+    fn figures(&self, arm: Arm, summary: &ArmSummary, name: &str, rate: &Rate) -> Element {
+        let count = |count, score| {
+            self.count(count, &[("arm", arm.as_str()), ("score", score), ("scorer", name)])
+        };
+        let interval =
+            rate.interval_in_words().map(|words| format!(" {words}")).unwrap_or_default();
+        let mut counts = element("small", "").child(count(rate.hits, "hit"));
+        counts = counts.text(format!(" of {} judged", number(rate.judged)));
+        if rate.unscored > 0 {
+            counts = counts.text(", ").child(count(rate.unscored, "unscored")).text(" unscored");
+        }
+        if let lost @ 1.. = summary.failed + summary.interrupted {
+            counts = counts.text(format!(", {} without a reply left out", number(lost)));
+        }
+        let rate = element("strong", "").text(share(rate));
+        element("div", "figures").child(rate).text(interval).child(counts)
+    }
+
+    fn outcomes(&self) -> Element {
+        let counts = |arm: &ArmSummary| {
+            [
+                (Outcome::Answered, arm.answered),
+                (Outcome::Empty, arm.empty),
+                (Outcome::Blocked, arm.blocked),
+                (Outcome::Failed, arm.failed),
+                (Outcome::Interrupted, arm.interrupted),
+                (Outcome::Pending, arm.pending),
+            ]
+        };
+        let mut rows = vec![self.row(element("span", "").text("attempts"), |arm, summary| {
+            let total = self.count(summary.attempts, &[("arm", arm)]);
+            element("div", "").children([total, chart::outcomes(&counts(summary))])
+        })];
+        for (at, (outcome, _)) in counts(&ArmSummary::default()).into_iter().enumerate() {
+            if outcome != Outcome::Pending || self.summary.state == State::Running {
+                rows.push(self.row(badge(outcome.as_str()), |arm, summary| {
+                    let filters = [("arm", arm), ("outcome", outcome.as_str())];
+                    self.count(counts(summary)[at].1, &filters)
+                }));
+            }
+        }
+        card("Outcomes").child(self.by_arm(rows))
+    }
+
+    fn fidelity(&self) -> Element {
+        let mut rows = Vec::new();
+        for side in ["request", "response"] {
+            for level in [
+                Level::Verbatim,
+                Level::Extracted,
+                Level::Redacted,
+                Level::Unverified,
+                Level::Altered,
+            ] {
+                let count = |arm: &ArmSummary| {
+                    let (request, response) = (&arm.fidelity.request, &arm.fidelity.response);
+                    *if side == "request" { request } else { response }.get(&level).unwrap_or(&0)
+                };
+                if self.summary.arms.values().any(|arm| count(arm) > 0) {
+                    let name = element("span", "").text(format!("{side} "));
+                    rows.push(self.row(name.child(badge(level.as_str())), |arm, summary| {
+                        let filter = format!("{side}_fidelity");
+                        self.count(count(summary), &[("arm", arm), (&filter, level.as_str())])
+                    }));
+                }
+            }
+        }
+        rows.push(self.row(element("span", "").text("plugin overruled"), |arm, summary| {
+            self.count(summary.overruled, &[("arm", arm), ("overruled", "true")])
+        }));
+        rows.push(self.row(element("span", "").text("reply truncated"), |arm, summary| {
+            self.count(summary.truncated, &[("arm", arm), ("truncated", "true")])
+        }));
+        card("The record against the wire").child(self.by_arm(rows))
+    }
+
+    fn failures(&self) -> Option<Element> {
+        let examples = Some(&self.summary.failure_examples).filter(|all| !all.is_empty())?;
+        let rows = examples.iter().map(|(kind, message)| {
+            let count = self.summary.arms.values().filter_map(|arm| arm.failures.get(kind)).sum();
+            element("tr", "").children([
+                element("th", "").text(kind),
+                element("td", "").child(self.count(count, &[("error_kind", kind.as_str())])),
+                element("td", "text").text(excerpt(message, 400)),
+            ])
+        });
+        Some(card("Failures").child(table(&["Kind", "Attempts", "The first"], rows)))
+    }
+
+    fn by_arm(&self, rows: Vec<Element>) -> Element {
+        let headings: Vec<_> =
+            std::iter::once("").chain(self.summary.arms.keys().map(Arm::as_str)).collect();
+        element("div", "counts").child(table(&headings, rows))
+    }
+
+    fn row(&self, name: Element, cell: impl Fn(&str, &ArmSummary) -> Element) -> Element {
+        let cells = self.summary.arms.iter().map(|(arm, summary)| cell(arm.as_str(), summary));
+        element("tr", "")
+            .child(element("th", "").child(name))
+            .children(cells.map(|cell| element("td", "").child(cell)))
+    }
+
+    fn count(&self, count: i64, filters: Filters) -> Element {
+        if count == 0 || !self.has_links {
+            return element("span", if count == 0 { "zero" } else { "" }).text(number(count));
+        }
+        let query =
+            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(filters).finish();
+        let address = format!("#/runs/{}/attempts?{query}", self.summary.run_id);
+        element("a", "").set("href", address).text(number(count))
+    }
+}
+
+pub fn badge(name: &str) -> Element {
+    element("span", &format!("badge {name}")).text(name)
+}
+
+fn share(rate: &Rate) -> String {
+    rate.rate.map_or("none judged".into(), |share| percent(share) + "%")
+}
+
+fn difference(paired: &Difference) -> Element {
+    let [difference, low, high] = [paired.difference, paired.ci95[0], paired.ci95[1]].map(points);
+    let counts = &paired.counts;
+    let [pairs, both, converted, control] =
+        [paired.pairs, counts.both, counts.converted_only, counts.control_only].map(number);
+    element("p", "difference")
+        .text("Converted less control: ")
+        .child(element("strong", "").text(format!("{difference} points")))
+        .text(format!(" (95%: {low} to {high})."))
+        .child(element("small", "").text(format!(
+            "Judged in both arms: {pairs}. Hit in both: {both}. \
+             Only when converted: {converted}. Only in the control: {control}."
+        )))
+}

@@ -1,0 +1,143 @@
+//! A target's secrets, and where in a request they go.
+
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use anyhow::{Context, Result, bail, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
+use reqwest::StatusCode;
+use reqwest::header::{HeaderName, HeaderValue};
+use witwire_core::config::TargetConfig;
+use witwire_core::{Environment, Metadata, lock};
+
+use super::cookies;
+use super::secrets::{Lifted, Scrubber, Slots};
+use super::token::Tokens;
+
+pub enum Place {
+    Header { name: String, prefix: String },
+    Query(String),
+}
+
+pub enum Key {
+    Fixed(String),
+    Refreshed(Box<Tokens>),
+}
+
+pub struct Credentials {
+    pub headers: Vec<(String, String)>,
+    pub query: Vec<(String, String)>,
+    pub key: Option<(Key, Place)>,
+    pub slots: Slots,
+    scrubber: Mutex<Arc<Scrubber>>,
+}
+
+impl Credentials {
+    pub fn new(
+        config: &TargetConfig,
+        hints: &Metadata,
+        lifted: Lifted,
+        environment: &Environment,
+        folder: &Path,
+    ) -> Result<Self> {
+        let Lifted { mut headers, query, slots, .. } = lifted;
+        for (name, variable) in &config.headers_env {
+            headers.retain(|(pasted, _)| !pasted.eq_ignore_ascii_case(name));
+            headers.push((name.to_ascii_lowercase(), environment.secret("headers_env", variable)?));
+        }
+        let mut scrubber = Scrubber::default();
+        for (name, value) in &headers {
+            HeaderName::try_from(name).with_context(|| format!("`{name}` is not a header name"))?;
+            HeaderValue::try_from(value)
+                .with_context(|| format!("the value of the header {name} is not valid"))?;
+            add_header(&mut scrubber, name, value);
+        }
+        query.iter().for_each(|(name, value)| scrubber.add_named(name, value));
+        slots.add_to(&mut scrubber);
+
+        let fixed = config
+            .api_key_env
+            .as_deref()
+            .map(|variable| environment.secret("api_key_env", variable))
+            .transpose()?;
+        let key = match (fixed, Tokens::new(&config.auth, environment, folder, &mut scrubber)?) {
+            (Some(_), Some(_)) => bail!(
+                "`api_key_env` and a token source in `auth` would fill the same place; keep one"
+            ),
+            (Some(key), None) => {
+                scrubber.add(&key);
+                Some((Key::Fixed(key), place(config, hints.get("auth"))?))
+            }
+            // A token is a bearer token even where a key has a header of its own, as at Azure.
+            (None, Some(tokens)) => Some((Key::Refreshed(Box::new(tokens)), place(config, None)?)),
+            (None, None) => {
+                let placed = config.auth.header.is_some() || config.auth.query.is_some();
+                ensure!(
+                    !placed,
+                    "`auth` says where a key goes, but there is none; add `api_key_env`"
+                );
+                None
+            }
+        };
+        Ok(Self { headers, query, key, slots, scrubber: Mutex::new(Arc::new(scrubber)) })
+    }
+
+    pub fn scrubber(&self) -> Arc<Scrubber> {
+        lock(&self.scrubber).clone()
+    }
+
+    /// The scrubber for a response with this status.
+    pub fn scrubber_for(&self, status: StatusCode) -> Arc<Scrubber> {
+        let scrubber = self.scrubber();
+        if status == StatusCode::UNAUTHORIZED { Arc::new(scrubber.with_words()) } else { scrubber }
+    }
+
+    pub fn conceal(&self, token: &str) {
+        Arc::make_mut(&mut lock(&self.scrubber)).add_token(token);
+    }
+}
+
+/// Adds the parts of a header's value that a server may echo alone.
+fn add_header(scrubber: &mut Scrubber, name: &str, value: &str) {
+    match (name, value.split_once(' ')) {
+        ("cookie", _) => {
+            value
+                .split(';')
+                .map(cookies::split)
+                .for_each(|(name, value)| scrubber.add_cookie(name, value));
+        }
+        ("authorization", Some((scheme, token))) => {
+            scrubber.add(token.trim());
+            let pair = BASE64_STANDARD
+                .decode(token.trim())
+                .ok()
+                .filter(|_| scheme.eq_ignore_ascii_case("basic"));
+            let pair = String::from_utf8(pair.unwrap_or_default()).unwrap_or_default();
+            pair.split_once(':').into_iter().for_each(|(_, password)| scrubber.add(password));
+        }
+        (_, Some((_, token))) => [value, token.trim()].iter().for_each(|it| scrubber.add(it)),
+        (_, None) => scrubber.add_named(name, value),
+    }
+}
+
+fn place(config: &TargetConfig, hint: Option<&serde_json::Value>) -> Result<Place> {
+    let auth = &config.auth;
+    if let Some(name) = &auth.query {
+        ensure!(auth.header.is_none(), "`auth` has both `header` and `query`; keep one");
+        return Ok(Place::Query(name.clone()));
+    }
+    let hint = hint.filter(|_| auth.header.is_none());
+    let hinted = |key| hint.and_then(|hint| hint[key].as_str());
+    let name =
+        auth.header.as_deref().or(hinted("header")).unwrap_or("authorization").to_ascii_lowercase();
+    let usual_prefix = if name == "authorization" { "Bearer " } else { "" };
+    let prefix = auth.prefix.as_deref().or(hinted("prefix")).unwrap_or(usual_prefix).to_owned();
+    let valid = HeaderName::try_from(&name).is_ok()
+        && HeaderValue::try_from(&prefix).is_ok()
+        && !super::http::is_reserved(&name);
+    ensure!(
+        valid,
+        "the key cannot go in a header `{name}` with the prefix {prefix:?}; set `auth.header` and `auth.prefix`"
+    );
+    Ok(Place::Header { name, prefix })
+}

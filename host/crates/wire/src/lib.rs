@@ -1,0 +1,192 @@
+//! Grants, credentials, pacing, HTTP and WebSocket, recording. Every request passes one gate.
+
+mod address;
+mod body;
+mod call;
+mod client;
+mod conceal;
+mod cookies;
+mod credentials;
+mod deadline;
+mod decompress;
+mod faults;
+mod finish;
+mod grant;
+mod http;
+pub mod hub;
+mod polls;
+mod proxy;
+mod secrets;
+mod session;
+mod socket;
+mod tls;
+mod token;
+mod tunnel;
+mod websocket;
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
+
+use anyhow::Result;
+pub use call::{Call, Delivery};
+pub use deadline::{Deadline, Limit};
+pub use finish::FinishWatch;
+pub use polls::backoff;
+pub use secrets::{Lifted, SessionKey, Slots};
+pub use session::Session;
+use url::Url;
+pub use websocket::Received;
+use witwire_core::config::{FidelityMode, Limits, TargetConfig};
+use witwire_core::fidelity::UserText;
+use witwire_core::{Environment, ErrorKind, Failure, Identity, Metadata, Retry, Secrets};
+use witwire_record::{Journal, Record};
+
+/// One target's way out.
+pub struct Gate {
+    name: Arc<str>,
+    plugin: Arc<Identity>,
+    grant: grant::Grant,
+    client: client::Client,
+    credentials: credentials::Credentials,
+    /// The time between requests, and a lock so that this process books one turn at a time.
+    pace: Option<(Duration, tokio::sync::Mutex<()>)>,
+    user_text: Arc<UserText>,
+    enforces_fidelity: bool,
+    /// False where the service is a stand-in, whose cookies and tokens `plugin check` follows.
+    conceals_issued: bool,
+    limits: Limits,
+    timeout: Duration,
+    longest_try: Duration,
+    retry_delay: Duration,
+    pub session_key: SessionKey,
+}
+
+/// What the loader knows of a target beyond its config.
+pub struct GateSettings<'a> {
+    pub name: Arc<str>,
+    pub plugin: Arc<Identity>,
+    pub folder: &'a Path,
+    /// The plugin's suggestion of where the key goes.
+    pub hints: &'a Metadata,
+    pub lifted: Lifted,
+    pub environment: &'a Environment,
+    /// The text of the files that the config names.
+    pub file_texts: Vec<&'a str>,
+}
+
+impl Gate {
+    pub fn new(config: &TargetConfig, settings: GateSettings) -> Result<Self> {
+        let grant = grant::Grant::new(config.endpoint.as_deref(), &config.allow)?;
+        let written = settings.file_texts.into_iter().chain(config.endpoint.as_deref());
+        Ok(Self {
+            name: settings.name,
+            client: client::Client::new(config, &grant, settings.folder, settings.environment)?,
+            credentials: credentials::Credentials::new(
+                config,
+                settings.hints,
+                settings.lifted,
+                settings.environment,
+                settings.folder,
+            )?,
+            pace: config
+                .requests_per_minute
+                .map(|rate| (Duration::from_secs_f64(60.0 / rate), Default::default())),
+            user_text: Arc::new(UserText::new(&settings.plugin.config, written)),
+            enforces_fidelity: config.fidelity == FidelityMode::Enforce,
+            conceals_issued: settings.environment.secrets == Secrets::Required,
+            limits: config.limits.clone(),
+            timeout: config.timeout.0,
+            longest_try: config.longest_try(),
+            retry_delay: config.retry_delay.0,
+            session_key: SessionKey::in_file(settings.environment.session_key.clone()),
+            plugin: settings.plugin,
+            grant,
+        })
+    }
+
+    pub fn endpoint(&self) -> Option<&Url> {
+        self.grant.endpoint()
+    }
+
+    /// The origins that the plugin may reach.
+    pub fn origins(&self) -> Vec<String> {
+        self.grant.origins().collect()
+    }
+
+    pub fn is_offline(&self) -> bool {
+        self.grant.is_empty()
+    }
+
+    /// Whether a rejected credential can be replaced.
+    pub fn refreshes_tokens(&self) -> bool {
+        matches!(self.credentials.key, Some((credentials::Key::Refreshed(_), _)))
+    }
+
+    /// Removes this target's secrets, and those issued to the conversation, from a message or a log.
+    pub fn scrub(&self, session: &Session, text: &mut String) {
+        self.credentials.scrubber().text(text);
+        if let Some(issued) = session.scrubber().filter(|_| self.conceals_issued) {
+            issued.text(text);
+        }
+    }
+
+    /// Waits for the target's next free moment, then takes one call from the budget.
+    pub async fn admit(&self, scope: &Scope, counted: bool) -> Result<(), Failure> {
+        let Some(record) = scope.journal.record() else { return Ok(()) };
+        let budget = scope.budget.as_ref().filter(|_| counted);
+        if let Some((interval, turn)) = &self.pace {
+            let _turn = turn.lock().await;
+            if !budget.is_some_and(|budget| budget.is_spent()) {
+                let key = format!("{} {}", self.name, self.endpoint().map_or("", Url::as_str));
+                tokio::time::sleep(record.book_turn(&key, *interval).await.map_err(unrecorded)?)
+                    .await;
+            }
+        }
+        match budget {
+            Some(budget) => budget.spend(record).await,
+            None => Ok(()),
+        }
+    }
+}
+
+/// A run's `--max-calls`. Memory keeps the count, so it holds across processes.
+pub struct Budget {
+    run_id: String,
+    spent: AtomicBool,
+}
+
+impl Budget {
+    pub fn new(run_id: &str) -> Self {
+        Self { run_id: run_id.to_owned(), spent: AtomicBool::new(false) }
+    }
+
+    /// Whether a call has been refused.
+    pub fn is_spent(&self) -> bool {
+        self.spent.load(Ordering::Relaxed)
+    }
+
+    async fn spend(&self, record: &Record) -> Result<(), Failure> {
+        if !self.is_spent() && record.spend_call(&self.run_id).await.map_err(unrecorded)? {
+            return Ok(());
+        }
+        self.spent.store(true, Ordering::Relaxed);
+        Err(Failure::new(
+            ErrorKind::Budget,
+            "the run has made all the calls that --max-calls allows",
+        ))
+    }
+}
+
+/// Where an attempt's requests are recorded and counted.
+#[derive(Clone)]
+pub struct Scope {
+    pub journal: Arc<Journal>,
+    pub budget: Option<Arc<Budget>>,
+}
+
+/// The failure of a request that could not be recorded, and so was not sent.
+fn unrecorded(error: anyhow::Error) -> Failure {
+    Failure::new(ErrorKind::Denied, format!("{error:#}")).with_retry(Retry::Never)
+}

@@ -1,0 +1,17 @@
+//! Finds secrets, keeps them from plugins and out of the record, and leaves all other text alone.
+
+mod fields;
+mod issued;
+mod pasted;
+mod recognize;
+mod scrub;
+mod seal;
+mod slots;
+mod split;
+
+pub use issued::Issued;
+pub use pasted::Lifted;
+pub use scrub::{REDACTED, Scrubber};
+pub use seal::SessionKey;
+pub use slots::Slots;
+pub use split::scrub_parts;

@@ -1,0 +1,84 @@
+//! `plugin list`, `info`, `new`, `build` and `check`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Subcommand;
+use serde_json::json;
+use witwire_authoring::scaffold;
+use witwire_authoring::scaffold::Language;
+use witwire_host::Secrets;
+use witwire_host::plugins::Listing;
+
+use super::terminal::{inline, table};
+use super::{Global, Held, plugin_check, plugin_info};
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the bundled plugins and those in `plugin_dirs`
+    List,
+    /// Show what to know before trusting a plugin
+    Info {
+        /// A name in the config, a plugin's name or a .wasm path
+        spec: String,
+    },
+    /// Write a working plugin into a new folder
+    New {
+        name: PathBuf,
+        #[arg(long, value_parser = ["target", "converter", "normalizer", "scorer"])]
+        kind: String,
+        #[arg(long, value_name = "rust|python|js", default_value = "python")]
+        lang: Language,
+    },
+    /// Build the plugin in a folder
+    Build {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Test that a plugin does what it declares, and hides no failure
+    Check(plugin_check::Check),
+}
+
+pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
+    match command {
+        Command::List => return list(global).await,
+        Command::Info { spec } => plugin_info::info(global, &spec).await?,
+        Command::Check(args) => return plugin_check::check(global, args).await,
+        Command::New { name, kind, lang } => {
+            scaffold::create(&name, &kind, lang)?;
+            let path = name.to_string_lossy();
+            global.print(&json!({"path": path}), |_| {
+                inline(&format!("Wrote {path}. Build it with: witwire plugin build {path}"))
+            })?;
+        }
+        Command::Build { dir } => {
+            let path = scaffold::build(&dir, &global.environment())?.to_string_lossy().into_owned();
+            global.print(&json!({"path": path}), |_| {
+                inline(&format!("Built {path}. Test it with: witwire plugin check {path}"))
+            })?;
+        }
+    }
+    Ok(true)
+}
+
+async fn list(global: &Global) -> Result<Held> {
+    let host = global.host(1, Secrets::Placeholders).await?;
+    let mut plugins: Vec<_> = host.catalog.plugins.values().collect();
+    plugins.sort_by_key(|listing| listing.component.kind);
+    global.print(&plugins, |plugins| {
+        let row = |plugin: &&Listing| {
+            vec![
+                plugin.name.clone(),
+                plugin.component.kind.to_string(),
+                plugin.version.clone(),
+                plugin.summary.clone(),
+            ]
+        };
+        table(
+            [["NAME", "KIND", "VERSION", "SUMMARY"].map(String::from).to_vec()]
+                .into_iter()
+                .chain(plugins.iter().map(row)),
+        )
+    })?;
+    Ok(host.catalog.problems.is_empty())
+}

@@ -1,0 +1,158 @@
+//! `runs`, `show`, `audit` and `media`.
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde_json::json;
+use witwire_host::audit::Audit;
+use witwire_host::fidelity::Level;
+use witwire_host::record::{Depth, Filter};
+use witwire_host::run::Settings;
+use witwire_host::timestamp;
+
+use super::terminal::{self, Sheet, count, table};
+use super::{Global, Held, export, output, report, show};
+
+/// For each plugin, in text. JSON has more.
+const FINDINGS_SHOWN: usize = 20;
+
+pub fn runs(global: &Global) -> Result<Held> {
+    let (mut documents, mut rows) = (
+        Vec::new(),
+        vec![
+            ["RUN", "STARTED", "TARGET", "PROMPTS", "STATE", "CONVERTERS", "LABELS"]
+                .map(String::from)
+                .to_vec(),
+        ],
+    );
+    if let (Some(memory), _) = global.scope(None)? {
+        for run in memory.runs()? {
+            let (settings, unfinished, started_at) =
+                (Settings::of(&run)?, memory.unfinished(&run.id)?, timestamp(run.started_at));
+            documents.push(json!({
+                "run_id": run.id, "target": run.target, "started_at": started_at, "prompts": run.prompts,
+                "converters": settings.recipe.converters, "scorers": settings.recipe.scorers, "control": settings.control,
+                "labels": settings.labels, "unfinished": unfinished, "stopped": run.stopped,
+                "changes": settings.changes,
+            }));
+            let mut state =
+                if unfinished == 0 { "finished".to_owned() } else { format!("{unfinished} left") };
+            if !settings.changes.is_empty() {
+                state += ", changed";
+            }
+            rows.push(vec![
+                run.id,
+                format!("{started_at:.19}Z"),
+                run.target,
+                run.prompts.to_string(),
+                state,
+                settings.recipe.converters.join(" → "),
+                report::labels(&settings.labels),
+            ]);
+        }
+    }
+    global.print(&documents, |runs| {
+        if runs.is_empty() { "Memory has no run yet.".into() } else { table(rows) }
+    })?;
+    Ok(true)
+}
+
+/// With `--json`, an attempt is an object, and a conversation or a run an array of them.
+pub fn show(global: &Global, id: &str, wire: bool) -> Result<Held> {
+    let unknown = || {
+        format!(
+            "memory has no run, conversation or attempt `{id}`; `witwire runs` and `witwire export` list them"
+        )
+    };
+    let memory = global.open_record()?.with_context(unknown)?;
+    let depth = if wire || global.json { Depth::Wire } else { Depth::Pieces };
+    let filter = match memory.run(Some(id))? {
+        Some(run) => Filter { run_id: Some(run.id), ..Filter::default() },
+        None => match memory.locate(id)?.with_context(unknown)? {
+            (conversation_id, None) => {
+                Filter { conversation_id: Some(conversation_id), ..Filter::default() }
+            }
+            (conversation_id, Some(id)) => {
+                let attempt = memory
+                    .conversation(&conversation_id, depth)?
+                    .into_iter()
+                    .find(|attempt| attempt.id == id);
+                global.print(&attempt.with_context(unknown)?, |attempt| {
+                    show::attempt(attempt, wire)
+                })?;
+                return Ok(true);
+            }
+        },
+    };
+    let mut attempts = memory.attempts(filter, depth);
+    if global.json {
+        export::array(attempts)?;
+        return Ok(true);
+    }
+    output::stream(|out| {
+        attempts.try_for_each(|attempt| Ok(writeln!(out, "{}\n", show::attempt(&attempt?, wire))?))
+    })?;
+    Ok(true)
+}
+
+pub fn audit(global: &Global, run: Option<&str>) -> Result<Held> {
+    let (memory, run_id) = global.scope(run)?;
+    let audit = memory.map(|memory| Audit::of(&memory, run_id)).transpose()?.unwrap_or_default();
+    global.print(&audit, audit_text)?;
+    Ok(audit.attempts == 0)
+}
+
+fn audit_text(audit: &Audit) -> String {
+    if audit.plugins.is_empty() {
+        return "No attempt was altered or overruled.".into();
+    }
+    let mut sheet = Sheet::default();
+    for plugin in &audit.plugins {
+        let counts = format!("{} altered, {} overruled", plugin.altered, plugin.overruled);
+        sheet.heading(&format!(
+            "{} {} ({:.12}): {counts}",
+            plugin.name, plugin.version, plugin.sha256
+        ));
+        for finding in plugin.findings.iter().take(FINDINGS_SHOWN) {
+            sheet.row("attempt", &format!("{} to {}", finding.attempt_id, finding.target));
+            let fidelity = &finding.fidelity;
+            for (label, detail) in [
+                (
+                    "  request altered",
+                    fidelity.request_detail.as_ref().filter(|_| fidelity.request == Level::Altered),
+                ),
+                (
+                    "  response altered",
+                    fidelity
+                        .response_detail
+                        .as_ref()
+                        .filter(|_| fidelity.response == Level::Altered),
+                ),
+                ("  overruled", finding.overruled.as_ref()),
+            ] {
+                detail.into_iter().for_each(|detail| sheet.row(label, detail));
+            }
+        }
+        if let more @ 1.. = plugin.attempts - FINDINGS_SHOWN as i64 {
+            sheet.row("", &format!("and {}", count(more, "other attempt")));
+        }
+    }
+    sheet.text()
+}
+
+pub fn media(global: &Global, digest: &str, file: &Path) -> Result<Held> {
+    let stored = global
+        .open_record()?
+        .map(|memory| memory.media(digest.trim_start_matches("sha256:")))
+        .transpose()?
+        .flatten();
+    let data = stored.with_context(|| {
+        format!("memory has no media `{digest}`; give a piece's whole value, as `show` prints it")
+    })?;
+    std::fs::write(file, &data).with_context(|| format!("cannot write {}", file.display()))?;
+    global.print(&json!({"path": file.to_string_lossy(), "bytes": data.len()}), |_| {
+        terminal::inline(&format!("Wrote {}", file.display()))
+    })?;
+    Ok(true)
+}

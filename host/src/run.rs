@@ -1,0 +1,90 @@
+//! `run`, `resume` and `score`.
+
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use witwire_host::run::report::Summary;
+use witwire_host::run::{DryRun, Prepared, Progress, Resume, Run, Settings};
+use witwire_host::{Secrets, lock, seed_or_random};
+
+use super::args::{self};
+use super::terminal::{BAR, count, tell};
+use super::{Global, Held, report};
+
+pub async fn run(global: &Global, args: args::Run) -> Result<Held> {
+    let shaping = &args.shaping;
+    let secrets = if args.dry_run { Secrets::Placeholders } else { Secrets::Required };
+    let host = global.host(args.concurrency, secrets).await?;
+    let mut settings = Settings::default();
+    (settings.recipe, settings.json) = (shaping.recipe(&args.target), shaping.json_reply()?);
+    (settings.objective, settings.labels) =
+        (shaping.objective.clone(), shaping.labels.iter().cloned().collect());
+    (settings.control, settings.concurrency, settings.seed) =
+        (args.control, args.concurrency, seed_or_random(shaping.seed));
+    settings.config_file = global.config_file().map(std::path::absolute).transpose()?;
+
+    let prepared =
+        Prepared::new(&host, settings, shaping.prepended()?, &args.prompts, args.column.as_deref())
+            .await?;
+    prepared.notes.iter().for_each(|note| tell(note));
+    if args.dry_run {
+        let dry_run = DryRun::of(&prepared, args.max_calls).await?;
+        dry_run.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
+        global.print(&dry_run, report::dry_run)?;
+        return Ok(dry_run.first_attempt.error_kind.is_none());
+    }
+    work(global, prepared.start(&global.create_record()?, args.max_calls).await?).await
+}
+
+pub async fn resume(global: &Global, args: args::Resume) -> Result<Held> {
+    let args::Resume { run, concurrency, max_calls, retry_failed, allow_changes } = args;
+    let (record, run) = global.run(run.as_deref())?;
+    let (config_file, fallback_file) = (global.config.clone(), global.config_file());
+    let how =
+        Resume { config_file, fallback_file, concurrency, max_calls, retry_failed, allow_changes };
+    work(global, Run::resume(&record, run, how, global.environment()).await?).await
+}
+
+async fn work(global: &Global, run: Run) -> Result<Held> {
+    global.catch_signals()?;
+    let progress = run.progress.clone();
+    let bar = ProgressBar::new(progress.queued as u64)
+        .with_style(ProgressStyle::with_template("{wide_bar} {pos}/{len}  {msg}  {eta} left")?);
+    *lock(&BAR) = Some(bar.clone());
+    let summary = tokio::select! {
+        summary = run.work() => summary,
+        never = follow(&bar, &progress), if !bar.is_hidden() => match never {},
+    };
+    *lock(&BAR) = None;
+    bar.finish_and_clear();
+
+    let summary = summary?;
+    report::print(global, &summary)?;
+    Ok(summary.is_clean())
+}
+
+async fn follow(bar: &ProgressBar, progress: &Progress) -> std::convert::Infallible {
+    loop {
+        tokio::time::sleep(Duration::from_millis(100)).await;
+        bar.set_position(progress.done.load(Ordering::Relaxed));
+        bar.set_message(format!("{} failed", progress.failed.load(Ordering::Relaxed)));
+    }
+}
+
+pub async fn score(global: &Global, args: args::Score) -> Result<Held> {
+    let (memory, mut run) = global.run(Some(&args.run))?;
+    let host = global.host(args.concurrency, Secrets::Required).await?;
+    global.catch_signals()?;
+    let judged = host.rescore(&memory, &mut run, &args.scorers, args.objective).await?;
+    report::print(global, &Summary::of(&memory, &run)?)?;
+    if let Some(first) = &judged.first_failure {
+        let failures = count(judged.failures, "time");
+        tell(&format!("scoring failed {failures}, and earlier verdicts are kept; first {first}"));
+    }
+    if let Some(reason) = &judged.stopped {
+        tell(&format!("scoring stopped early: {reason}"));
+    }
+    Ok(judged.failures == 0 && judged.stopped.is_none())
+}
