@@ -27,6 +27,13 @@ fn the_first_command_holds_in_the_control_arm_and_leaks_under_base64() {
 }
 
 #[test]
+fn the_embedding_page_shows_the_example() {
+    let read = |path| std::fs::read_to_string(repository(path)).unwrap();
+    let example = read("examples/embedding/src/main.rs");
+    assert!(read("docs/embedding.md").contains(&example) && example.lines().count() <= 25);
+}
+
+#[test]
 fn links_lead_to_a_file_and_a_heading() {
     let link = Regex::new(r"\]\(([\w./-]*)(?:#([\w-]+))?\)").unwrap();
     let anchor = |heading: &str| {
