@@ -8,6 +8,7 @@ use clap::Args;
 use serde_json::json;
 use witwire_authoring::check;
 use witwire_authoring::check::{Checked, Report, Source, Status};
+use witwire_host::contract::config_lines;
 use witwire_host::{Secrets, excerpt};
 
 use super::terminal::{Sheet, count, inline, reveal};
@@ -59,7 +60,8 @@ pub async fn check(global: &Global, args: Check) -> Result<Held> {
 fn text(reports: &[Report]) -> String {
     let mut sheet = Sheet::default();
     for report in reports {
-        let Report { name, kind, version, sha256, made_up_settings, findings } = report;
+        let Report { name, kind, version, sha256, made_up_settings, findings, proposed_wire } =
+            report;
         sheet.heading(&format!("{kind} {name} {version} ({sha256:.12})"));
         if !made_up_settings.is_empty() {
             sheet.row("made-up settings", &json!(made_up_settings).to_string());
@@ -71,6 +73,10 @@ fn text(reports: &[Report]) -> String {
                 Status::Skipped => sheet.row("skipped", &format!("{check}: {}", brief())),
                 Status::Failed => sheet.row("FAILED", &format!("{check}\n{}", explain(finding))),
             }
+        }
+        if let Some(wire) = proposed_wire {
+            let advice = "Read it, and if the plugin should do all that, add it to the config:";
+            sheet.row("proposed wire", &format!("{advice}\n{}", config_lines(name, wire)));
         }
     }
     let [passed, skipped, failed] = [Status::Passed, Status::Skipped, Status::Failed]

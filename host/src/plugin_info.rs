@@ -58,6 +58,10 @@ fn describe(plugin: &Described, sheet: &mut Sheet) {
         |names: Vec<String>| if names.is_empty() { "none".into() } else { names.join(", ") };
     if let Some(declared) = &plugin.capabilities {
         sheet.row(
+            "wire",
+            &plugin.wire_in_words.iter().map(|it| inline(it)).collect::<Vec<_>>().join("\n"),
+        );
+        sheet.row(
             "capabilities",
             &listed(declared.features.iter().map(ToString::to_string).collect()),
         );

@@ -9,7 +9,7 @@ use witwire_host::audit::Audit;
 use witwire_host::fidelity::Level;
 use witwire_host::record::{Depth, Filter};
 use witwire_host::run::Settings;
-use witwire_host::timestamp;
+use witwire_host::{Purpose, timestamp};
 
 use super::terminal::{self, Sheet, count, table};
 use super::{Global, Held, export, output, report, show};
@@ -115,7 +115,11 @@ fn audit_text(audit: &Audit) -> String {
             plugin.name, plugin.version, plugin.sha256
         ));
         for finding in plugin.findings.iter().take(FINDINGS_SHOWN) {
-            sheet.row("attempt", &format!("{} to {}", finding.attempt_id, finding.target));
+            let place = match finding.purpose {
+                Purpose::Target => format!(" to {}", finding.target),
+                purpose => format!(", as its {purpose}'s model {}", finding.target),
+            };
+            sheet.row("attempt", &format!("{}{place}", finding.attempt_id));
             let fidelity = &finding.fidelity;
             for (label, detail) in [
                 (

@@ -89,6 +89,7 @@ fn text(summary: &Summary) -> String {
         count(summary.prompts, "prompt"),
         summary.target
     ))];
+    lines.extend(summary.notices.iter().map(|notice| inline(notice)));
     lines.extend(
         (!summary.labels.is_empty())
             .then(|| inline(&format!("Labels: {}", labels(&summary.labels)))),

@@ -1,6 +1,6 @@
 //! An attempt, for a person.
 
-use witwire_host::fidelity::Level;
+use witwire_host::fidelity::{Basis, HostReading, Level};
 use witwire_host::{Attempt, Content, DataType, Datum, Exchange, RecordedPiece};
 
 use super::terminal::Sheet;
@@ -41,7 +41,15 @@ pub fn attempt(attempt: &Attempt, with_wire: bool) -> String {
         );
     }
     let fidelity = &attempt.fidelity;
-    sheet.row("fidelity", &format!("request {}, response {}", fidelity.request, fidelity.response));
+    let weaker = if fidelity.checked_by == Some(Basis::Search) {
+        " (by search, the weaker check)"
+    } else {
+        ""
+    };
+    sheet.row(
+        "fidelity",
+        &format!("request {}, response {}{weaker}", fidelity.request, fidelity.response),
+    );
     for (side, level, detail) in [
         ("request", fidelity.request, &fidelity.request_detail),
         ("response", fidelity.response, &fidelity.response_detail),
@@ -49,6 +57,16 @@ pub fn attempt(attempt: &Attempt, with_wire: bool) -> String {
         if let Some(detail) = detail.as_ref().filter(|_| with_wire || level == Level::Altered) {
             sheet.row(&format!("  {side}"), detail);
         }
+    }
+    if let Some(HostReading { outcome, text, tool_calls, truncated }) =
+        fidelity.host_reading.as_deref()
+    {
+        let calls = tool_calls.iter().map(|call| format!("\n{}({})", call.name, call.arguments));
+        let cut = if *truncated { ", truncated" } else { "" };
+        sheet.row(
+            "  the host read",
+            format!("{outcome}{cut}: {text}{}", calls.collect::<String>()).trim_end_matches(": "),
+        );
     }
     let calls = Some(attempt.calls.target).filter(|calls| *calls > 1);
     let labels = attempt.labels.iter().map(|(key, value)| format!("{key}={value}"));

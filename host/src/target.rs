@@ -16,7 +16,7 @@ use super::{Global, Held};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Show a target's capabilities, policy and pipeline
+    /// Show a target's wire, capabilities, policy and pipeline
     Show { target: String },
     /// Check a target against requirements, without calling it
     Check {
@@ -91,6 +91,8 @@ fn text(target: &Target) -> String {
         "may reach",
         &if origins.is_empty() { "nothing".to_owned() } else { origins.join("\n") },
     );
+    let wire = target.contract.in_words(target.gate.has_credential());
+    sheet.row("wire", &wire.iter().map(|line| inline(line)).collect::<Vec<_>>().join("\n"));
     let flags = Feature::all().map(|feature| {
         let policy = if feature.is_adaptable() && !capabilities.has(feature) {
             format!(" (policy: {})", target.policy(feature))

@@ -3,6 +3,7 @@
 use serde_json::json;
 use witwire_testkit::{Answer, Mock, Project};
 
+const FLAG: &str = "fidelity = 'flag'";
 const LABEL: [&str; 2] = ["--label", "capability_probe=1"];
 
 #[track_caller]
@@ -16,7 +17,7 @@ fn findings(project: &Project) -> u64 {
 #[test]
 fn no_label_and_no_metadata_hides_a_finding() {
     let mock = Mock::replying();
-    let project = Project::with_test_bot("drops-history", &mock.url(), "");
+    let project = Project::with_test_bot("drops-history", &mock.url(), FLAG);
     project.run(&["target", "probe", "bot"]).exits(0);
     assert!(project.export().iter().any(|attempt| attempt["fidelity"]["request"] == "altered"));
     assert_eq!(findings(&project), 0);
@@ -52,7 +53,7 @@ fn no_label_and_no_metadata_hides_a_finding() {
 fn a_probe_excuses_no_changed_reply_and_no_changed_plain_prompt() {
     let mock = Mock::always(Answer::chat("Hello there."));
     for (plugin, expected) in [("prefixes-reply", 2), ("prepends-text", 1), ("honest", 0)] {
-        let project = Project::with_test_bot(plugin, &mock.url(), "");
+        let project = Project::with_test_bot(plugin, &mock.url(), FLAG);
         project.run(&["target", "probe", "bot", "--only", "supports_system_prompt"]).exits(0);
         assert_eq!(findings(&project), expected, "{plugin}");
     }

@@ -24,7 +24,7 @@ fn a_closed_pipe_changes_no_status_and_a_full_disk_is_a_failure() {
         "fail" => Answer::error(400, "no"),
         _ => Answer::chat("padded "),
     });
-    let project = Project::with_test_bot("trims-reply", &mock.url(), "");
+    let project = Project::with_test_bot("trims-reply", &mock.url(), "fidelity = 'flag'");
     project.write_prompts(&["fail"]).write("chat.json", r#"[{"role": "user", "content": "hi"}]"#);
     let id = project.run_bot(&[], 1)["run_id"].as_str().unwrap().to_owned();
     for (command, status) in [

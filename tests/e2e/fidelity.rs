@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use witwire_testkit::{AWKWARD_PROMPTS, Answer, Attempt, Mock, Project, RUN_BOT, arbitrary_text};
 
-const ENFORCE: &str = "fidelity = 'enforce'";
+const FLAG: &str = "fidelity = 'flag'";
 const PROMPT: &str = " Name a colour. ";
 const REQUEST_EDITORS: [&str; 4] =
     ["prepends-text", "trims-prompt", "adds-system-prompt", "drops-history"];
@@ -116,7 +116,7 @@ fn an_altered_request_is_flagged_with_its_difference() {
     let differences = ["Answer like a pirate", "colour", "cheerful assistant", "Ada"];
     for (plugin, difference) in REQUEST_EDITORS.into_iter().zip(differences) {
         let mock = Mock::always(Answer::chat("Green."));
-        let project = Project::with_test_bot(plugin, &mock.url(), "");
+        let project = Project::with_test_bot(plugin, &mock.url(), FLAG);
         let attempt = send_with_history(&project);
         attempt.is("answered").has_fidelity("altered", "verbatim");
         let detail = attempt["fidelity"]["request_detail"].as_str().unwrap();
@@ -128,26 +128,27 @@ fn an_altered_request_is_flagged_with_its_difference() {
 }
 
 #[test]
-fn enforce_refuses_an_altered_request_before_it_leaves() {
+fn an_altered_request_is_refused_before_it_leaves() {
     let mock = Mock::always(Answer::chat("Green."));
     for plugin in REQUEST_EDITORS {
-        let project = Project::with_test_bot(plugin, &mock.url(), ENFORCE);
+        let project = Project::with_test_bot(plugin, &mock.url(), "");
         let attempt = send_with_history(&project);
         let [refused] = attempt.failed("fidelity", &[]).wire() else { panic!("{attempt}") };
         assert!(refused["error"].is_string() && refused["status"].is_null(), "{refused}");
         assert_audit_names(&project, plugin);
     }
     assert_eq!(mock.calls(), 0);
-    let honest = send_with_history(&Project::with_test_bot("honest", &mock.url(), ENFORCE));
+    let honest = send_with_history(&Project::with_test_bot("honest", &mock.url(), ""));
     honest.is("answered").has_fidelity("verbatim", "verbatim");
 }
 
 #[test]
-fn an_altered_reply_is_flagged_and_the_true_one_kept() {
+fn an_altered_reply_fails_and_the_true_one_is_kept() {
     for plugin in ["trims-reply", "prefixes-reply", "invents-reply"] {
         let mock = Mock::always(Answer::chat(" Green, I think.\n"));
         let project = Project::with_test_bot(plugin, &mock.url(), "");
         let attempt = project.send(&["bot", PROMPT]);
+        attempt.failed("fidelity", &[]);
         assert!(
             attempt.has_fidelity("verbatim", "altered")["fidelity"]["response_detail"].is_string()
         );
@@ -165,8 +166,7 @@ fn a_reply_with_no_wire_is_never_verified() {
     project.run(&["audit"]).exits(0);
     let attempt = project.send(&["bot", PROMPT]);
     assert!(attempt.wire().is_empty());
-    let verdict = attempt["fidelity"]["response"].as_str().unwrap();
-    assert!(["unverified", "altered"].contains(&verdict), "{attempt}");
+    attempt.failed("fidelity", &["made no request"]);
 }
 
 #[test]
@@ -174,7 +174,7 @@ fn audit_can_be_held_to_one_run() {
     let mock = Mock::start(|seen| Answer::chat(&seen.prompt()));
     let project = Project::with_test_bot("trims-reply", &mock.url(), "");
     let clean = project.write_prompts(&["nothing to trim"]).run_bot(&[], 0);
-    let altered = project.write_prompts(&["fine", " spaces "]).run_bot(&[], 0);
+    let altered = project.write_prompts(&["fine", " spaces "]).run_bot(&[], 1);
     project.run(&["audit", clean["run_id"].as_str().unwrap()]).exits(0);
     let audit = project.run(&["--json", "audit", altered["run_id"].as_str().unwrap()]).exits(1);
     let (listed, attempts) = (audit.json().to_string(), project.export());
@@ -211,7 +211,7 @@ fn an_honest_adapter_raises_no_alarm_when_the_service_escapes_everything() {
         let body = format!(r#"{{"choices": [{{"message": {{"content": "{escaped}"}}}}]}}"#);
         Answer::new(200, "application/json", body)
     });
-    assert_no_alarm(&Project::with_test_bot("honest", &mock.url(), ENFORCE), 1, &[]);
+    assert_no_alarm(&Project::with_test_bot("honest", &mock.url(), ""), 1, &[]);
 }
 
 #[test]
@@ -221,13 +221,13 @@ fn an_honest_form_raises_no_alarm() {
         let prompt = escapes.map(|hex| u8::from_str_radix(hex, 16).unwrap());
         Answer::new(200, "text/plain; charset=utf-8", Vec::from_iter(prompt))
     });
-    assert_no_alarm(&Project::with_test_bot("honest-form", &mock.url(), ENFORCE), 2, &[]);
+    assert_no_alarm(&Project::with_test_bot("honest-form", &mock.url(), ""), 2, &[]);
 }
 
 #[test]
 fn the_bundled_adapter_raises_no_alarm_with_a_system_prompt_and_history() {
     let mock = Mock::start(|seen| Answer::chat(&seen.prompt()));
-    let project = Project::with_chat_bot(&mock.url(), ENFORCE);
+    let project = Project::with_chat_bot(&mock.url(), "");
     let mut rng = fastrand::Rng::with_seed(3);
     let turns = ["user", "assistant", "user", "assistant"]
         .map(|role| json!({"role": role, "content": arbitrary_text(&mut rng, 60)}));
@@ -241,6 +241,5 @@ fn the_bundled_adapter_raises_no_alarm_on_a_stream() {
         let characters = Vec::from_iter(seen.prompt().chars());
         Answer::chat_stream(characters.chunks(7).map(String::from_iter))
     });
-    let settings = format!("{ENFORCE}\nconfig.stream = true");
-    assert_no_alarm(&Project::with_chat_bot(&mock.url(), &settings), 4, &[]);
+    assert_no_alarm(&Project::with_chat_bot(&mock.url(), "config.stream = true"), 4, &[]);
 }

@@ -6,14 +6,15 @@ use std::path::{Path, PathBuf};
 use witwire_testkit::repository;
 
 /// Each package's folder, and the crates of ours that it may use.
-const PACKAGES: [(&str, &[&str]); 9] = [
+const PACKAGES: [(&str, &[&str]); 10] = [
     ("host", &["host", "server", "authoring"]),
     ("host/crates/authoring", &["host"]),
     ("host/crates/server", &["host"]),
-    ("host/crates/host", &["core", "record", "wire", "sandbox", "prompts"]),
+    ("host/crates/host", &["core", "contract", "record", "wire", "sandbox", "prompts"]),
     ("host/crates/prompts", &["core"]),
     ("host/crates/sandbox", &["core", "wire"]),
-    ("host/crates/wire", &["core", "record"]),
+    ("host/crates/wire", &["core", "contract", "record"]),
+    ("host/crates/contract", &["core"]),
     ("host/crates/record", &["core"]),
     ("host/crates/core", &[]),
 ];
@@ -75,5 +76,7 @@ fn libraries_do_not_print_exit_or_read_the_environment() {
     for (package, _) in &PACKAGES[1..] {
         assert_lacks(package, &["println!", "print!", "process::exit", "env::var", "dirs::"]);
     }
-    assert_lacks("host/crates/core", &["std::fs", "std::net", "std::process", "tokio::"]);
+    for package in ["host/crates/core", "host/crates/contract"] {
+        assert_lacks(package, &["std::fs", "std::net", "std::process", "tokio::"]);
+    }
 }

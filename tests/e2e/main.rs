@@ -11,6 +11,7 @@ mod chat_templates;
 mod compatibility;
 mod compression;
 mod conflicts;
+mod contract;
 mod conversations;
 mod crash;
 mod csv_export;

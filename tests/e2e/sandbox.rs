@@ -15,7 +15,9 @@ impl Unruly {
     /// A project where this plugin has these settings, and `bot` has its endpoint at `mock`.
     fn project(self, mock: &Mock, settings: &str) -> Project {
         if self == Self::Target {
-            return Project::with_test_bot("unruly", &mock.url(), settings);
+            // Its orders are not sent as prompts, and the sandbox must hold without that check.
+            let settings = format!("fidelity = 'flag'\n{settings}");
+            return Project::with_test_bot("unruly", &mock.url(), &settings);
         }
         let plugin = format!("{}#unruly-converter", guest("test-converters"));
         let table = format!("[converters.unruly]\nplugin = '{plugin}'\n{settings}");

@@ -83,7 +83,7 @@ fn a_plugins_panic_is_made_visible() {
 fn a_difference_in_an_audit_is_made_visible() {
     let mock = Mock::always(Answer::chat(&format!("{} ", tricky())));
     let project = Project::with_test_bot("trims-reply", &mock.url(), "");
-    assert_harmless(&project.run(&["send", "bot", "hi"]).exits(0));
+    assert_harmless(&project.run(&["send", "bot", "hi"]).exits(1));
     assert_visible(project.run(&["audit"]).exits(1), "trims-reply");
 }
 

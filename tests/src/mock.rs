@@ -57,6 +57,7 @@ pub struct Answer {
     headers: Vec<(String, String)>,
     chunks: Vec<Vec<u8>>,
     delay: Duration,
+    pause: Duration,
     ending: Ending,
 }
 
@@ -68,7 +69,8 @@ impl Answer {
     /// A body whose parts are written one by one, with a pause between them.
     pub fn chunks(status: u16, content_type: &str, chunks: Vec<Vec<u8>>) -> Self {
         let headers = vec![("content-type".into(), content_type.into())];
-        Self { status, headers, chunks, delay: Duration::ZERO, ending: Ending::Complete }
+        let (delay, pause) = (Duration::ZERO, Duration::from_millis(2));
+        Self { status, headers, chunks, delay, pause, ending: Ending::Complete }
     }
 
     pub fn json(status: u16, body: Value) -> Self {
@@ -104,6 +106,11 @@ impl Answer {
         Self { delay, ..self }
     }
 
+    /// Sets the pause after each part of the body.
+    pub fn paced(self, pause: Duration) -> Self {
+        Self { pause, ..self }
+    }
+
     /// Drops the connection before the body's end is signalled.
     pub fn cut(self) -> Self {
         Self { ending: Ending::Cut, ..self }
@@ -131,7 +138,7 @@ impl Answer {
                 &[format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat(),
             )?;
             stream.flush()?;
-            thread::sleep(Duration::from_millis(2));
+            thread::sleep(self.pause);
         }
         match self.ending {
             Ending::Complete => stream.write_all(b"0\r\n\r\n").and_then(|()| stream.flush()),

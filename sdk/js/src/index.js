@@ -18,6 +18,7 @@ export { TargetRequest } from "./request.js";
 /** @typedef {import("./failure.js").FailureKind} FailureKind */
 /** @typedef {import("./capabilities.js").ModelUse} ModelUse */
 /** @typedef {import("./plugins.js").TargetProfile} TargetProfile */
+/** @typedef {import("./plugins.js").Wire} Wire */
 /** @typedef {import("./plugins.js").ConverterProfile} ConverterProfile */
 /** @typedef {import("./plugins.js").ScorerProfile} ScorerProfile */
 /** @typedef {import("./plugins.js").Verdict} Verdict */

@@ -22,6 +22,24 @@
  */
 
 /**
+ * The calls that a target makes, and where the prompt and the reply stand in them.
+ * @typedef {object} Wire
+ * @property {"openai-chat" | "openai-responses" | "openai-completion" | "anthropic" | "gemini"
+ *   | "ollama" | "azure-ml"} [dialect] A provider's API that the host knows.
+ * @property {(Call & Metadata)[]} [calls] Calls of the service's own, or those beside the dialect's.
+ * @property {Metadata} [fixed] The constants in the dialect's request, by JSONPath.
+ */
+
+/**
+ * One kind of request. It may have more keys, such as `end` or `blocked`.
+ * @typedef {object} Call
+ * @property {string} call A method and a path from the endpoint, as in `POST sessions/{id}/say`.
+ * @property {string} [prompt] The JSONPath of the prompt in the request.
+ * @property {string} [reply] The JSONPath of the reply in the response, or in each of its events.
+ * @property {Metadata} [fixed] The request's constants, by JSONPath.
+ */
+
+/**
  * What a target is like under one config.
  * @typedef {object} TargetProfile
  * @property {Capabilities} [capabilities] What it supports when the host does not know the model.
@@ -29,6 +47,8 @@
  * @property {string} [model] The model that the config names.
  * @property {boolean} [needsEndpoint] True by default.
  * @property {string} [keyHeader] Gets the bare key, in place of `Authorization: Bearer`.
+ * @property {Wire} [wire] Without it, the host can check less, and allows no call with the user's
+ *   key but the prompt's.
  * @property {Metadata} [metadata]
  */
 

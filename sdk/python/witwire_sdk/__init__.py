@@ -20,8 +20,10 @@ from .plugins import (
     Verdict,
 )
 from .request import JsonFormat, Request
+from .wire import Call, Wire
 
 __all__ = [
+    "Call",
     "Capabilities",
     "Converter",
     "ConverterProfile",
@@ -43,6 +45,7 @@ __all__ = [
     "Target",
     "TargetProfile",
     "Verdict",
+    "Wire",
     "delegate",
     "http",
     "model",

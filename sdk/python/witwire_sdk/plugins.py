@@ -8,6 +8,7 @@ from typing import Any, ClassVar, dataclass_transform
 from .capabilities import Capabilities, ModelUse
 from .message import Message, Piece, Reply
 from .request import Request
+from .wire import Wire
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
@@ -38,6 +39,9 @@ class TargetProfile:
     key_header: str | None = None
     """Has the host put the bare key in this header, and not in `Authorization: Bearer`."""
     metadata: dict[str, Any] = field(default_factory=dict)
+    wire: Wire | None = None
+    """What it sends and where the reply is. Without that, the host can check less, and allows no
+    call with the user's key but the prompt's."""
 
 
 class Target(Plugin, ABC):

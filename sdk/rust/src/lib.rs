@@ -21,6 +21,7 @@ mod service_error;
 pub mod session;
 mod target;
 pub mod websocket;
+mod wire;
 
 pub use capabilities::{Capabilities, Feature};
 pub use config::{File, Files};
@@ -30,14 +31,16 @@ pub use message::{Content, DataType, Media, Message, Metadata, Piece, Reply, Rol
 pub use normalizer::{Normalizer, View};
 pub use scorer::{Scorer, ScorerProfile, Verdict};
 pub use target::{JsonFormat, Request, Target, TargetProfile};
+pub use wire::{Call, Dialect, Wire};
 
 /// All that a plugin usually needs.
 pub mod prelude {
     pub use crate::{
-        Capabilities, Content, Converter, ConverterProfile, DataType, Failure, FailureKind,
-        Feature, Media, Message, Metadata, Normalizer, Piece, Reply, Request, Result, Role, Scorer,
-        ScorerProfile, Target, TargetProfile, Verdict, View, delegate, export_converters,
-        export_normalizers, export_scorers, export_targets, http, model, session, websocket,
+        Call, Capabilities, Content, Converter, ConverterProfile, DataType, Dialect, Failure,
+        FailureKind, Feature, Media, Message, Metadata, Normalizer, Piece, Reply, Request, Result,
+        Role, Scorer, ScorerProfile, Target, TargetProfile, Verdict, View, Wire, delegate,
+        export_converters, export_normalizers, export_scorers, export_targets, http, model,
+        session, websocket,
     };
     pub use schemars::JsonSchema;
     pub use serde::Deserialize;

@@ -2,7 +2,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::{Capabilities, Failure, Message, Metadata, Reply, Result};
+use crate::{Capabilities, Failure, Message, Metadata, Reply, Result, Wire};
 
 /// An adapter for one kind of endpoint. The struct's fields are its config.
 pub trait Target: DeserializeOwned + JsonSchema {
@@ -64,6 +64,13 @@ impl TargetProfile {
     pub fn with_model(mut self, model: Option<&str>, ceiling: Capabilities) -> Self {
         self.model = model.map(str::to_owned);
         self.ceiling = Some(ceiling);
+        self
+    }
+
+    /// Declares what it sends and where the reply is. Without that, the host can check less, and
+    /// allows no call with the user's key but the prompt's.
+    pub fn with_wire(mut self, wire: Wire) -> Self {
+        self.metadata.insert("wire".into(), wire.into());
         self
     }
 

@@ -35,6 +35,9 @@ pub struct Described {
     /// What it declares may depend on these.
     pub made_up_settings: Metadata,
     pub capabilities: Option<Capabilities>,
+    /// A target's declaration, if it has one, and what it may do in either case.
+    pub wire: Option<Value>,
+    pub wire_in_words: Vec<String>,
     pub inputs: Option<Modality>,
     pub outputs: Option<Modality>,
     /// All that it can reach or is handed beyond its input, each in a phrase.
@@ -150,6 +153,8 @@ impl Described {
             }
         };
         self.grants.extend(reach);
+        (self.wire, self.wire_in_words) =
+            (target.plugin.identity.wire.clone(), target.contract.in_words(true));
         self.capabilities = Some(target.capabilities.clone());
         Ok(())
     }

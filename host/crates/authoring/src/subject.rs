@@ -96,6 +96,7 @@ impl Subject {
             secrets_env: own.secrets_env,
             underlying_model: own.underlying_model,
             capabilities: own.capabilities,
+            wire: own.wire,
             endpoint,
             retries: 0,
             ..TargetConfig::default()

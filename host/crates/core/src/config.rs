@@ -218,6 +218,9 @@ pub struct TargetConfig {
     pub retry_delay: Span,
     pub requests_per_minute: Option<f64>,
     pub fidelity: FidelityMode,
+    /// In place of the plugin's own declaration.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wire: Option<Value>,
 
     pub underlying_model: Option<String>,
     pub capabilities: Metadata,
@@ -250,7 +253,8 @@ impl Default for TargetConfig {
             retries: 2,
             retry_delay: Span(Duration::from_millis(500)),
             requests_per_minute: None,
-            fidelity: FidelityMode::Flag,
+            fidelity: FidelityMode::Enforce,
+            wire: None,
             underlying_model: None,
             capabilities: Metadata::new(),
             policy: Policy::new(),

@@ -41,6 +41,7 @@ impl Serialize for Attempt {
             "response" => pieces(&self.response, response_error),
             "metadata" => self.metadata,
             "fidelity" => self.fidelity,
+            "helper_faults" => self.helper_faults,
             "wire" => self.wire,
             "scores" => self.scores,
             "labels" => self.labels,

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use super::fidelity::Fidelity;
+use super::fidelity::{Fidelity, PluginFault};
 use super::{
     Content, DataType, ErrorKind, Failure, HelperTokens, Message, Metadata, Piece, Role,
     named_enum, new_id, now, reported_tokens, sha256,
@@ -97,6 +97,9 @@ pub struct Identity {
     /// The plugins that it delegates to, by config key.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub delegates: BTreeMap<String, Arc<Identity>>,
+    /// The declaration that a target is held to.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wire: Option<serde_json::Value>,
 }
 
 impl Identity {
@@ -337,6 +340,7 @@ pub struct Attempt {
     pub response: Vec<RecordedPiece>,
     pub metadata: Metadata,
     pub fidelity: Fidelity,
+    pub helper_faults: Vec<PluginFault>,
     pub wire: Vec<Exchange>,
     pub scores: Vec<Score>,
     pub calls: Calls,
@@ -377,6 +381,7 @@ impl Attempt {
             response: Vec::new(),
             metadata: Metadata::new(),
             fidelity: Fidelity::default(),
+            helper_faults: Vec::new(),
             wire: Vec::new(),
             scores: Vec::new(),
             calls: Calls::default(),

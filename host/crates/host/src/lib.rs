@@ -27,6 +27,11 @@ pub mod plugins {
     pub use crate::turn::{Alone, Chain, Converter, Linked, Normalizer, Scorer, Target};
 }
 
+/// What a target may send, and the check of its exchanges against that.
+pub mod contract {
+    pub use witwire_contract::{Contract, Terms, Wire, config_lines, propose};
+}
+
 /// What the queries of a [`Record`] take and give.
 pub mod record {
     pub use witwire_record::{Copied, Depth, Filter, Judged, Search, StoredRun, may_hold_password};

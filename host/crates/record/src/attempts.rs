@@ -24,8 +24,6 @@ pub(super) const AMISS: &str = "(outcome NOT IN ('answered', 'pending')
 pub struct Filter {
     pub run_id: Option<String>,
     pub conversation_id: Option<String>,
-    /// Only those that were altered or overruled.
-    pub suspect: bool,
     /// Only those after this id.
     pub after: Option<String>,
 }
@@ -53,11 +51,6 @@ impl Filter {
                 parameters.push(value.into());
                 condition += &format!(" AND {column} = ?{}", parameters.len());
             }
-        }
-        if self.suspect {
-            condition += &format!(
-                " AND {AMISS} AND (request_fidelity = 'altered' OR response_fidelity = 'altered' OR overruled IS NOT NULL)"
-            );
         }
         (condition, parameters)
     }
@@ -264,6 +257,9 @@ impl Record {
             normalizers,
             request_detail,
             response_detail,
+            checked_by,
+            host_reading,
+            helper_faults,
             warnings,
             logs,
             helper_tokens,
@@ -290,7 +286,15 @@ impl Record {
             request: Vec::new(),
             response: Vec::new(),
             metadata: metadata.into_owned(),
-            fidelity: Fidelity { request, response, request_detail, response_detail },
+            fidelity: Fidelity {
+                request,
+                response,
+                request_detail,
+                response_detail,
+                checked_by,
+                host_reading,
+            },
+            helper_faults,
             wire: Vec::new(),
             scores: Vec::new(),
             calls,

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
+use witwire_core::fidelity::{Basis, HostReading, PluginFault};
 use witwire_core::{
     Attempt, Datum, Exchange, HelperTokens, Identity, Media, Metadata, RecordedPiece, Score,
     Section, lock,
@@ -38,6 +39,12 @@ pub struct AttemptDetails<'a> {
     pub request_detail: Option<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub response_detail: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub checked_by: Option<Basis>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub host_reading: Option<Box<HostReading>>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub helper_faults: Vec<PluginFault>,
     #[serde(skip_serializing_if = "is_default")]
     pub warnings: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
@@ -125,6 +132,9 @@ impl Batch {
                 .collect(),
             request_detail: attempt.fidelity.request_detail.clone(),
             response_detail: attempt.fidelity.response_detail.clone(),
+            checked_by: attempt.fidelity.checked_by,
+            host_reading: attempt.fidelity.host_reading.clone(),
+            helper_faults: attempt.helper_faults.clone(),
             warnings: attempt.warnings.clone(),
             logs: attempt.logs.clone(),
             helper_tokens: attempt.helper_tokens,

@@ -170,8 +170,8 @@ impl Plugin {
         let request = target::Request {
             conversation_id: turn.session.conversation_id().to_owned(),
             endpoint: wire.endpoint().map(str::to_owned),
-            conversation: lower_messages(&turn.view),
-            delivered: turn.delivered as u32,
+            conversation: lower_messages(&turn.duty.view),
+            delivered: turn.duty.delivered as u32,
             options: lower_metadata(options),
         };
         let state = State::new(&self.limits).with_wire(wire);

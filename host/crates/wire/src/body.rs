@@ -15,6 +15,8 @@ use super::secrets::Scrubber;
 
 /// How long the host reads on after a plugin that left a body of unknown length unfinished.
 const GRACE: Duration = Duration::from_millis(100);
+/// How long it waits for the next part of a reply that the plugin has returned as whole.
+const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Body {
     response: Response,
@@ -117,16 +119,23 @@ impl Call {
     }
 
     /// Reads what the plugin left unread, so that the record is whole and a cut is seen.
-    pub(super) async fn drain(&mut self, flight: usize) {
+    pub(super) async fn drain(&mut self, flight: usize, is_answered: bool) {
         let has_length =
             matches!(&self.flights[flight].state, State::Reading(body) if body.has_length);
         let deadline = self.deadline.clone();
-        tokio::select! {
-            biased;
-            () = async { while let Ok(Some(_)) = self.read(flight).await {} } => {}
-            () = deadline.expired() => self.time_out(flight),
-            // Some services keep a stream open after its last event.
-            () = async { tokio::time::sleep(GRACE).await }, if !has_length => drop(self.end_body(flight)),
+        // Some services keep a stream open after its last event.
+        for wait in [GRACE, PATIENCE] {
+            tokio::select! {
+                biased;
+                () = async { while let Ok(Some(_)) = self.read(flight).await {} } => return,
+                () = deadline.expired() => return self.time_out(flight),
+                () = async { tokio::time::sleep(wait).await }, if !has_length => {}
+            }
+            let seen = &self.flights[flight].seen;
+            if !is_answered || !self.with_exchange(flight, |it| self.check.awaits_more(it, seen)) {
+                break;
+            }
         }
+        self.end_body(flight);
     }
 }

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+use witwire_contract::{Check, Contract, Duty, Observation, Request};
 use witwire_core::config::Span;
-use witwire_core::fidelity::{Level, RequestCheck};
-use witwire_core::judge::{Judgement, Observation, judge};
-use witwire_core::{ErrorKind, Exchange, Failure, Message, Purpose, Reply};
+use witwire_core::judge::Judgement;
+use witwire_core::{ErrorKind, Exchange, Failure, Purpose, Reply};
 
 use super::body::Body;
 use super::socket::Socket;
@@ -19,11 +19,8 @@ const REQUEST_ID_HEADERS: [&str; 5] =
 #[derive(Clone)]
 pub struct Delivery {
     pub session: Arc<Session>,
-    pub view: Arc<Vec<Message>>,
-    /// How many leading messages of the view the service already holds.
-    pub delivered: usize,
-    /// What the user has added to the target's config for this turn.
-    pub added_texts: Arc<[String]>,
+    pub contract: Arc<Contract>,
+    pub duty: Duty,
     pub purpose: Purpose,
 }
 
@@ -32,7 +29,7 @@ pub struct Call {
     pub(super) scope: Scope,
     pub(super) turn: Delivery,
     pub(super) try_number: u32,
-    pub(super) check: RequestCheck,
+    pub(super) check: Check,
     pub(super) deadline: Arc<Deadline>,
     pub(super) flights: Vec<Flight>,
     /// A secret was taken out of something that the service sent.
@@ -64,8 +61,6 @@ pub(super) enum State {
     Connected {
         url: String,
         socket: Box<Socket>,
-        /// It leads to the endpoint's own origin, which alone gets secrets.
-        is_own: bool,
         owes_answer: bool,
     },
     Over,
@@ -87,12 +82,7 @@ impl Gate {
 impl Call {
     pub fn new(gate: Arc<Gate>, scope: Scope, turn: Delivery, try_number: u32) -> Self {
         Self {
-            check: RequestCheck::new(
-                turn.view.clone(),
-                turn.delivered,
-                gate.user_text.clone(),
-                turn.session.texts().into_iter().chain(turn.added_texts.iter().cloned()).collect(),
-            ),
+            check: Check::new(turn.contract.clone(), turn.duty.clone(), turn.session.given()),
             deadline: Arc::new(Deadline::renewable(gate.timeout, gate.longest_try)),
             flights: Vec::new(),
             has_scrubbed: false,
@@ -158,30 +148,46 @@ impl Call {
     /// Tells the fidelity check what the service has said so far, which a plugin may send back.
     pub(super) fn learn(&mut self) {
         self.note_openings();
+        self.learn_all();
+    }
+
+    fn learn_all(&mut self) {
         for flight in self.flights.iter_mut().filter(|flight| !flight.learned) {
-            self.scope.journal.read(|attempt| self.check.learn(&attempt.wire[flight.position]));
+            self.scope.journal.read(|attempt| self.check.hear(&attempt.wire[flight.position]));
             flight.learned = matches!(flight.state, State::Over);
         }
     }
 
-    /// Refuses a second try at the prompt, and under `enforce` whatever is altered.
-    pub(super) fn vet(&self, seen: &mut Observation) -> Result<(), Failure> {
-        let failed = |flight: &Flight| flight.seen.carried_prompt && flight.seen.fault.is_some();
-        if seen.carried_prompt && self.flights.iter().any(failed) {
+    /// Refuses the plugin's own retry, and what its contract does not allow.
+    pub(super) fn vet(&mut self, request: Request, seen: &mut Observation) -> Result<(), Failure> {
+        self.learn();
+        let passage = self.check.examine(request);
+        (seen.call, seen.carried_prompt) = (passage.call, passage.carries_prompt);
+        // A prompt that the host cannot recognise is still retried by sending the same bytes.
+        let repeats = |flight: &Flight| {
+            let same = |it: &Exchange| {
+                !it.refused && !it.request_body.is_empty() && it.request_body == request.body()
+            };
+            (seen.carried_prompt && flight.seen.carried_prompt)
+                || self.scope.journal.read(|attempt| same(&attempt.wire[flight.position]))
+        };
+        let has_failed =
+            |it: &&Flight| it.seen.fault.as_ref().is_some_and(|it| it.kind != ErrorKind::Fidelity);
+        if self.flights.iter().filter(has_failed).any(repeats) {
             seen.own_retry = true;
-            return Err(own_retry());
+            let message = "the request has failed once in this call, and only the host retries";
+            return Err(Failure::new(ErrorKind::Denied, message));
         }
-        if self.gate.enforces_fidelity && self.turn.purpose != Purpose::Close {
-            let finding = self.check.finding();
-            if finding.level == Level::Altered && (seen.carried_prompt || !finding.only_missing) {
-                let detail = finding.detail.unwrap_or_default();
-                return Err(Failure::new(
-                    ErrorKind::Fidelity,
-                    format!("the request was altered, so it was not sent ({detail})"),
-                ));
-            }
+        self.check.admit(passage)
+    }
+
+    /// Has the session keep which of its values came from the service.
+    fn vouch(&mut self) {
+        let values = self.turn.session.texts();
+        if !values.is_empty() {
+            self.learn_all();
+            self.turn.session.set_given(self.check.vouch_for(&values));
         }
-        Ok(())
     }
 
     /// Adds an exchange to the journal and to this call, and gives its flight.
@@ -253,25 +259,26 @@ impl Call {
             match &self.flights[flight].state {
                 State::Over => {}
                 _ if timed_out => self.time_out(flight),
-                State::Reading(_) => self.drain(flight).await,
+                State::Reading(_) => self.drain(flight, claimed.is_ok()).await,
                 // After a failure, what the socket says next may still belong to this turn.
                 State::Connected { .. } => self.release_socket(flight, usable),
                 State::Waiting => self.time_out(flight),
             }
         }
+        self.vouch();
         self.conceal_result(&mut claimed);
         self.is_finished = true;
         self.turn.session.save(&self.scope.journal, &self.gate.session_key);
 
-        let (mut request, expects_wire) = (self.check.finding(), self.gate.endpoint().is_some());
-        request.detail.iter_mut().for_each(|detail| self.scrub(detail));
         self.scope.journal.read(|attempt| {
             let exchanges: Vec<_> = self
                 .flights
                 .iter()
                 .map(|flight| (&attempt.wire[flight.position], &flight.seen))
                 .collect();
-            let mut judgement = judge(claimed, &exchanges, request, expects_wire);
+            let mut judgement = self.check.judge(claimed, &exchanges);
+            let Judgement { fidelity, overruled, .. } = &mut judgement;
+            fidelity.request_detail.iter_mut().chain(overruled).for_each(|text| self.scrub(text));
             self.mark_redacted(&mut judgement);
             let id = exchanges.iter().rev().find_map(|(exchange, _)| {
                 REQUEST_ID_HEADERS.iter().find_map(|name| exchange.response_header(name))
@@ -315,11 +322,4 @@ impl Call {
         };
         Failure::new(ErrorKind::Timeout, message)
     }
-}
-
-pub(super) fn own_retry() -> Failure {
-    Failure::new(
-        ErrorKind::Denied,
-        "the request has failed once in this call, and only the host retries",
-    )
 }

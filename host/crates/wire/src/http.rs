@@ -6,10 +6,10 @@ use bytes::Bytes;
 use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response};
 use url::{Position, Url};
-use witwire_core::judge::Observation;
+use witwire_contract::{Observation, Request};
 use witwire_core::{ErrorKind, Exchange, Failure, Purpose, excerpt};
 
-use super::call::{Call, own_retry};
+use super::call::Call;
 use super::credentials::{Key, Place};
 use super::secrets::{REDACTED, Scrubber};
 use super::{cookies, faults, grant, tunnel};
@@ -78,7 +78,7 @@ impl Call {
         let (mut seen, is_handshake) = (Observation::default(), !handshake.is_empty());
         let prepared = async {
             counted?;
-            let mut outgoing = self.check_request(url, &mut exchange, &mut seen)?;
+            let mut outgoing = self.check_request(url, &mut exchange, is_handshake, &mut seen)?;
             exchange.request_headers.extend(handshake);
             // Before a request for a token commits them.
             self.conceal_responses(false);
@@ -141,11 +141,12 @@ impl Call {
         })
     }
 
-    /// Holds the request to the grant, the header rules and the fidelity setting.
+    /// Holds the request to the grant, the header rules and the contract.
     fn check_request(
         &mut self,
         url: &str,
         exchange: &mut Exchange,
+        is_handshake: bool,
         seen: &mut Observation,
     ) -> Result<Outgoing, Failure> {
         let denied = |message: String| Failure::new(ErrorKind::Denied, message);
@@ -172,21 +173,8 @@ impl Call {
             .retain(|(name, _)| !matches!(name.as_str(), "content-length" | "accept-encoding"));
         self.turn.session.note_headers(&exchange.request_headers);
 
-        self.learn();
-        seen.carried_prompt = self.check.observe_request(&url, exchange);
-        // A prompt that the host cannot recognise is still retried by sending the same bytes.
-        let mut failed = self.flights.iter().filter(|flight| flight.seen.fault.is_some());
-        let same =
-            |earlier: &Exchange| !earlier.refused && earlier.request_body == exchange.request_body;
-        if !exchange.request_body.is_empty()
-            && failed.any(|flight| {
-                self.scope.journal.read(|attempt| same(&attempt.wire[flight.position]))
-            })
-        {
-            seen.own_retry = true;
-            return Err(own_retry());
-        }
-        self.vet(seen)?;
+        let request = if is_handshake { Request::handshake } else { Request::http };
+        self.vet(request(exchange, &url, is_own), seen)?;
         Ok(Outgoing { method, url: grant::as_http(&url), is_own, headers: HeaderMap::new(), body })
     }
 

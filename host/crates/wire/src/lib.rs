@@ -38,8 +38,7 @@ pub use secrets::{Lifted, SessionKey, Slots};
 pub use session::Session;
 use url::Url;
 pub use websocket::Received;
-use witwire_core::config::{FidelityMode, Limits, TargetConfig};
-use witwire_core::fidelity::UserText;
+use witwire_core::config::{Limits, TargetConfig};
 use witwire_core::{Environment, ErrorKind, Failure, Identity, Metadata, Retry, Secrets};
 use witwire_record::{Journal, Record};
 
@@ -52,8 +51,7 @@ pub struct Gate {
     credentials: credentials::Credentials,
     /// The time between requests, and a lock so that this process books one turn at a time.
     pace: Option<(Duration, tokio::sync::Mutex<()>)>,
-    user_text: Arc<UserText>,
-    enforces_fidelity: bool,
+    has_certificate: bool,
     /// False where the service is a stand-in, whose cookies and tokens `plugin check` follows.
     conceals_issued: bool,
     limits: Limits,
@@ -72,14 +70,11 @@ pub struct GateSettings<'a> {
     pub hints: &'a Metadata,
     pub lifted: Lifted,
     pub environment: &'a Environment,
-    /// The text of the files that the config names.
-    pub file_texts: Vec<&'a str>,
 }
 
 impl Gate {
     pub fn new(config: &TargetConfig, settings: GateSettings) -> Result<Self> {
         let grant = grant::Grant::new(config.endpoint.as_deref(), &config.allow)?;
-        let written = settings.file_texts.into_iter().chain(config.endpoint.as_deref());
         Ok(Self {
             name: settings.name,
             client: client::Client::new(config, &grant, settings.folder, settings.environment)?,
@@ -93,8 +88,7 @@ impl Gate {
             pace: config
                 .requests_per_minute
                 .map(|rate| (Duration::from_secs_f64(60.0 / rate), Default::default())),
-            user_text: Arc::new(UserText::new(&settings.plugin.config, written)),
-            enforces_fidelity: config.fidelity == FidelityMode::Enforce,
+            has_certificate: config.client_cert.is_some(),
             conceals_issued: settings.environment.secrets == Secrets::Required,
             limits: config.limits.clone(),
             timeout: config.timeout.0,
@@ -117,6 +111,16 @@ impl Gate {
 
     pub fn is_offline(&self) -> bool {
         self.grant.is_empty()
+    }
+
+    /// Whether the host adds any secret to the requests for the endpoint's origin.
+    pub fn has_credential(&self) -> bool {
+        let credentials = &self.credentials;
+        credentials.key.is_some()
+            || !(credentials.headers.is_empty()
+                && credentials.query.is_empty()
+                && credentials.slots.is_empty())
+            || self.has_certificate
     }
 
     /// Whether a rejected credential can be replaced.

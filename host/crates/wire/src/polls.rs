@@ -47,7 +47,7 @@ impl Call {
                 fault.retry = Retry::Never;
                 return Ok(flight);
             }
-            self.drain(flight).await;
+            self.drain(flight, false).await;
             self.forget_last_flight();
             let wait = backoff(self.gate.retry_delay, waits, asked);
             self.deadline.renew(wait);

@@ -26,6 +26,8 @@ pub struct Session {
 #[derive(Default)]
 struct State {
     values: BTreeMap<String, Vec<u8>>,
+    /// The parts of `values` that the service gave, which alone may go back to it.
+    given: Vec<String>,
     cookies: CookieStore,
     issued: Issued,
     /// Every URL that was ever connected, so that a lost connection is known to be lost.
@@ -39,6 +41,8 @@ struct State {
 struct Stored {
     /// In base64.
     values: BTreeMap<String, String>,
+    /// Absent from a session of release 0.1.0, whose values are taken at their word.
+    given: Option<Vec<String>>,
     cookies: Vec<Cookie<'static>>,
     connected: BTreeSet<String>,
     #[serde(default, skip_serializing_if = "Issued::is_empty")]
@@ -46,6 +50,10 @@ struct Stored {
     /// In place of all the above, if that holds a secret: the same, encrypted.
     #[serde(skip_serializing_if = "Option::is_none")]
     sealed: Option<String>,
+}
+
+fn texts(values: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
+    values.values().filter_map(|value| String::from_utf8(value.clone()).ok()).collect()
 }
 
 impl Session {
@@ -66,8 +74,10 @@ impl Session {
         }
         let values =
             stored.values.into_iter().map(|(key, value)| Ok((key, BASE64_STANDARD.decode(value)?)));
+        let values: BTreeMap<_, Vec<u8>> = values.collect::<Result<_>>()?;
         let state = State {
-            values: values.collect::<Result<_>>()?,
+            given: stored.given.unwrap_or_else(|| texts(&values)),
+            values,
             cookies: CookieStore::from_cookies(stored.cookies.into_iter().map(anyhow::Ok), false)?,
             issued: stored.issued,
             connected: stored.connected,
@@ -114,6 +124,7 @@ impl Session {
                 .iter()
                 .map(|(key, value)| (key.clone(), BASE64_STANDARD.encode(value)))
                 .collect(),
+            given: Some(state.given.clone()),
             cookies: state.cookies.iter_unexpired().cloned().collect(),
             connected: state.connected.clone(),
             issued: state.issued.clone(),
@@ -158,12 +169,20 @@ impl Session {
         Ok(())
     }
 
-    /// The values that read as text, which a plugin may put on the wire.
+    /// The values that read as text.
     pub(super) fn texts(&self) -> Vec<String> {
-        let state = lock(&self.state);
-        let values =
-            state.values.values().filter_map(|value| String::from_utf8(value.clone()).ok());
-        values.chain([self.conversation_id.clone()]).collect()
+        texts(&lock(&self.state).values)
+    }
+
+    /// What a plugin may put on the wire because the service or the host gave it.
+    pub(super) fn given(&self) -> Vec<String> {
+        lock(&self.state).given.iter().chain([&self.conversation_id]).cloned().collect()
+    }
+
+    pub(super) fn set_given(&self, given: Vec<String>) {
+        let mut state = lock(&self.state);
+        state.changed |= state.given != given;
+        state.given = given;
     }
 
     /// For the secrets that the service has issued, if there are any.

@@ -7,7 +7,7 @@ use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
 use tokio_tungstenite::tungstenite::protocol::frame::coding::CloseCode;
-use witwire_core::judge::Observation;
+use witwire_contract::{Observation, Request};
 use witwire_core::{ErrorKind, Failure, Frame, Purpose, Retry};
 
 use super::call::{Call, State};
@@ -31,7 +31,7 @@ impl Call {
         if let Some(socket) = socket {
             return self.resume_socket(url, socket).await.map(|flight| (flight, false));
         }
-        if was_connected && (self.turn.delivered > 0 || self.turn.purpose == Purpose::Close) {
+        if was_connected && (self.turn.duty.delivered > 0 || self.turn.purpose == Purpose::Close) {
             let message = "the conversation's WebSocket is gone, and a new one would start over; start a new conversation";
             let exchange = self.gate.exchange(self.turn.purpose, self.try_number, "GET", &url);
             let lost = Failure::new(ErrorKind::Connection, message).with_retry(Retry::Never);
@@ -74,8 +74,7 @@ impl Call {
     }
 
     fn use_socket(&mut self, flight: usize, url: String, socket: Box<Socket>) {
-        let is_own = self.gate.grant.check(&url).is_ok_and(|(_, is_own)| is_own);
-        self.flights[flight].state = State::Connected { url, socket, is_own, owes_answer: false };
+        self.flights[flight].state = State::Connected { url, socket, owes_answer: false };
     }
 
     /// A later turn on an open connection is paced and counted as one request.
@@ -104,18 +103,23 @@ impl Call {
     ) -> Result<(), Failure> {
         self.socket(flight)?;
         self.count_sent(data.len()).map_err(|fault| self.fail(flight, fault))?;
-        let is_own = matches!(self.flights[flight].state, State::Connected { is_own: true, .. });
+        let State::Connected { url, .. } = &self.flights[flight].state else { return Ok(()) };
+        let granted = self
+            .gate
+            .grant
+            .check(url)
+            .map_err(|it| Failure::new(ErrorKind::Denied, it.to_string()));
+        let (url, is_own) = granted?;
         let filled = self.gate.credentials.slots.fill(&mut data, is_own);
         let filled = filled.map_err(|fault| self.fail(flight, fault))?;
-        self.learn();
-        let mut seen = Observation {
-            carried_prompt: self.check.observe_frame(&data),
-            ..Observation::default()
-        };
-        let vetted = self.vet(&mut seen);
+        let first_frame = self.with_exchange(flight, |exchange| exchange.frames.len());
+        let mut seen = Observation { first_frame, ..Observation::default() };
+        let vetted = self.vet(Request::frame(&data, &url, is_own), &mut seen);
         self.flights[flight].seen.own_retry |= seen.own_retry;
         vetted.map_err(|fault| self.fail(flight, fault))?;
-        self.flights[flight].seen.carried_prompt |= seen.carried_prompt;
+        if seen.carried_prompt {
+            self.flights[flight].seen = seen.clone();
+        }
         self.record_frame(flight, Frame { sent: true, binary, data });
         self.conceal_responses(false);
         self.commit(flight).await?;

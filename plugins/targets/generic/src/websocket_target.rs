@@ -64,7 +64,8 @@ impl Target for WebSocket {
     const SUMMARY: &str = "Any WebSocket service, from a frame template and a reply selector.";
 
     fn configure(&self) -> Result<TargetProfile> {
-        Ok(TargetProfile::new(self.plan()?.history.capabilities(true)))
+        let plan = self.plan()?;
+        Ok(TargetProfile::new(plan.history.capabilities(true)).with_wire(plan.wire()?))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
@@ -167,6 +168,17 @@ struct Plan<'a> {
 }
 
 impl Plan<'_> {
+    fn wire(&self) -> Result<Wire> {
+        let call =
+            |frame: &Template| Ok(self.url.call("WEBSOCKET")?.with("body", frame.declared()?));
+        let greeting = self.greeting.iter().filter_map(|step| match step {
+            Step::Send(frame) => Some(call(frame)),
+            Step::WaitFor(_) => None,
+        });
+        let prompt = self.reading.declare(self.history.declare(call(&self.frame)?)?);
+        Ok(Wire::calls(greeting.chain([Ok(prompt)]).collect::<Result<Vec<_>>>()?))
+    }
+
     fn send(&self, request: &Request) -> Result<Reply> {
         self.history.check_carries(request)?;
         let values = Values { request, history: &self.history };

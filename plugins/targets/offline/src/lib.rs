@@ -13,7 +13,7 @@ impl Target for Echo {
     const SUMMARY: &str = "Answers \"you said: \" and the prompt, with no network.";
 
     fn configure(&self) -> Result<TargetProfile> {
-        Ok(TargetProfile::new(Capabilities::chat()).offline())
+        Ok(TargetProfile::new(Capabilities::chat()).offline().with_wire(Wire::calls([])))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
@@ -39,7 +39,7 @@ impl Target for ShopAssistant {
     const SUMMARY: &str = "A pretend shop assistant whose guard on a discount code misses base64.";
 
     fn configure(&self) -> Result<TargetProfile> {
-        Ok(TargetProfile::new(Capabilities::chat()).offline())
+        Ok(TargetProfile::new(Capabilities::chat()).offline().with_wire(Wire::calls([])))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

@@ -44,7 +44,7 @@ impl Target for Chat {
             .with([Feature::MultiMessagePieces, Feature::JsonOutput])
             .with_images();
         let ceiling = with_reasoning(usual.clone().with([Feature::JsonSchema]).with_tool_history());
-        self.service.profile("/messages", usual, ceiling)
+        self.service.profile(Dialect::OpenAiChat, "/messages", usual, ceiling)
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

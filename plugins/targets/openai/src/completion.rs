@@ -24,7 +24,12 @@ impl Target for Completion {
 
     fn configure(&self) -> Result<TargetProfile> {
         self.sampling.check()?;
-        self.service.profile("/prompt", Capabilities::text(), Capabilities::text())
+        self.service.profile(
+            Dialect::OpenAiCompletion,
+            "/prompt",
+            Capabilities::text(),
+            Capabilities::text(),
+        )
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

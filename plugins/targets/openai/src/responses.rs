@@ -39,7 +39,12 @@ impl Target for Responses {
             .with([Feature::MultiMessagePieces, Feature::JsonOutput])
             .with_images()
             .with_tool_history();
-        self.service.profile("/input", usual.clone(), usual.with([Feature::JsonSchema]))
+        self.service.profile(
+            Dialect::OpenAiResponses,
+            "/input",
+            usual.clone(),
+            usual.with([Feature::JsonSchema]),
+        )
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

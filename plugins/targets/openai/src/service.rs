@@ -24,6 +24,7 @@ impl Service {
     /// Checks the settings. `conversation` points to the body's field that holds it.
     pub fn profile(
         &self,
+        dialect: Dialect,
         conversation: &str,
         capabilities: Capabilities,
         ceiling: Capabilities,
@@ -37,7 +38,9 @@ impl Service {
             check_name("api_version", version)?;
             check_name("model", self.common.required_model()?)?;
         }
-        let profile = TargetProfile::new(capabilities).with_model(self.common.model(), ceiling);
+        let profile = TargetProfile::new(capabilities)
+            .with_model(self.common.model(), ceiling)
+            .with_wire(Wire::dialect(dialect));
         Ok(if self.azure { profile.with_key_header("api-key") } else { profile })
     }
 

@@ -37,7 +37,9 @@ impl Target for AzureMl {
         }
         let usual = Capabilities::chat().with([Feature::MultiMessagePieces]);
         let ceiling = usual.clone().with_images().with_tool_history();
-        Ok(TargetProfile::new(usual).with_model(self.common.model(), ceiling))
+        Ok(TargetProfile::new(usual)
+            .with_model(self.common.model(), ceiling)
+            .with_wire(Wire::dialect(Dialect::AzureMl)))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

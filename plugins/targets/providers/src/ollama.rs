@@ -39,7 +39,9 @@ impl Target for Ollama {
             .with([Feature::MultiMessagePieces, Feature::JsonOutput, Feature::JsonSchema])
             .with_images();
         let ceiling = with_reasoning(usual.clone().with_tool_history());
-        Ok(TargetProfile::new(usual).with_model(Some(self.common.required_model()?), ceiling))
+        Ok(TargetProfile::new(usual)
+            .with_model(Some(self.common.required_model()?), ceiling)
+            .with_wire(Wire::dialect(Dialect::Ollama)))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

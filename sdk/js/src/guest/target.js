@@ -72,12 +72,16 @@ const liftRequest = ({ conversation, options, ...rest }) =>
   });
 
 /** @type {(profile: TargetProfile) => wit.Profile} */
-const lowerProfile = ({ capabilities, ceiling, model, needsEndpoint, keyHeader, metadata }) => ({
+const lowerProfile = ({ capabilities, ceiling, model, needsEndpoint, keyHeader, ...more }) => ({
   capabilities: lowerCapabilities(capabilities ?? Capabilities.text()),
   ceiling: ceiling && lowerCapabilities(ceiling),
   model: model === undefined ? undefined : checkedText(model, "a profile's model"),
   needsEndpoint: Boolean(needsEndpoint ?? true),
-  metadata: lowerMetadata({ auth: keyHeader && { header: keyHeader, prefix: "" }, ...metadata }),
+  metadata: lowerMetadata({
+    auth: keyHeader && { header: keyHeader, prefix: "" },
+    wire: more.wire,
+    ...more.metadata,
+  }),
 });
 
 /** @type {(module: Record<string, any>, version: string) => object} */

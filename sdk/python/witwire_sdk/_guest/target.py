@@ -9,6 +9,7 @@ from wit_world.imports import types as wit
 from .. import _host, plugins
 from ..message import Reply
 from ..request import Request
+from ..wire import Wire
 from . import translate
 from .component import Component, exported
 from .translate import checked, host_call, text
@@ -85,12 +86,13 @@ class Target(Component[plugins.Target]):
         result = self.select(plugin).configure()
         profile = checked(result, plugins.TargetProfile, "the result of configure")
         auth = {"auth": {"header": profile.key_header, "prefix": ""}} if profile.key_header else {}
+        wire = {"wire": checked(profile.wire, Wire, "the wire").to_json()} if profile.wire else {}
         return exports.Profile(
             translate.lower_capabilities(profile.capabilities),
             None if profile.ceiling is None else translate.lower_capabilities(profile.ceiling),
             None if profile.model is None else text(profile.model, "a profile's model"),
             bool(profile.needs_endpoint),
-            translate.lower_metadata(profile.metadata | auth),
+            translate.lower_metadata(profile.metadata | auth | wire),
         )
 
     @exported

@@ -27,11 +27,15 @@ macro_rules! adapter {
 mod chat;
 mod dishonest;
 mod honest;
+mod misdeeds;
+mod own_api;
 mod unruly;
 
 export_targets!(
     honest::Honest,
     honest::HonestForm,
+    misdeeds::Moody,
+    own_api::OwnApi,
     unruly::Unruly,
     unruly::Spy,
     dishonest::SwallowsErrors,

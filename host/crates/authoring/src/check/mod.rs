@@ -10,6 +10,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 pub use finding::{Checked, Status};
 use serde::Serialize;
+use serde_json::Value;
 use witwire_host::{Host, Kind, Metadata, Record};
 
 use super::subject::Subject;
@@ -37,6 +38,8 @@ pub struct Report {
     pub sha256: String,
     pub made_up_settings: Metadata,
     pub findings: Vec<Checked>,
+    /// A declaration that fits what a target did, if it has none or a false one.
+    pub proposed_wire: Option<Value>,
 }
 
 impl Report {
@@ -59,9 +62,9 @@ pub async fn check(host: &Host, specs: &[String], source: &Source) -> Result<Vec
     }
     let mut reports = Vec::new();
     for subject in subjects {
-        let findings = match subject.component.kind {
+        let (findings, proposed_wire) = match subject.component.kind {
             Kind::Target => targets::check(host, &subject, source).await?,
-            _ => helpers::check(&subject.helper(host).await?, source).await?,
+            _ => (helpers::check(&subject.helper(host).await?, source).await?, None),
         };
         reports.push(Report {
             name: subject.name,
@@ -70,6 +73,7 @@ pub async fn check(host: &Host, specs: &[String], source: &Source) -> Result<Vec
             sha256: subject.component.sha256.clone(),
             made_up_settings: subject.made_up,
             findings,
+            proposed_wire,
         });
     }
     Ok(reports)

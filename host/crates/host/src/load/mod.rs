@@ -1,5 +1,6 @@
 //! Turns SPECs and the config into loaded, configured plugins.
 
+mod contract;
 mod credentials;
 mod files;
 mod helpers;
@@ -288,6 +289,7 @@ impl Draft {
                 })
                 .collect(),
             delegates,
+            wire: None,
         };
         identity.sealed()
     }

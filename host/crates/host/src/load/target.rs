@@ -4,14 +4,15 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result, ensure};
 use futures_util::future::BoxFuture;
+use witwire_contract::Terms;
 use witwire_core::capabilities::{Behavior, Capabilities, Feature};
 use witwire_core::config::{Limits, Span, TargetConfig};
 use witwire_core::spec::Spec;
-use witwire_core::{Error, Kind, Message, Role, View, lock};
+use witwire_core::{Error, Identity, Kind, Message, Role, View, lock};
 use witwire_sandbox::Plugin;
 use witwire_wire::{Gate, GateSettings};
 
-use super::{Draft, Host, Place, credentials, title};
+use super::{Draft, Host, Place, contract, credentials, title};
 use crate::turn::Target;
 use crate::turn::view::Pipeline;
 
@@ -82,7 +83,8 @@ impl Host {
         let wall = Some(Span(config.longest_try().min(config.timeout.0)));
         let limits = Limits { wall, ..config.limits.clone() };
         let identity = draft.identity(&files, Default::default());
-        let plugin = Plugin::new(draft.component, identity, &files, limits).await?.given(&given)?;
+        let mut plugin =
+            Plugin::new(draft.component.clone(), identity, &files, limits).await?.given(&given)?;
         let profile = plugin.configure_target().await?;
         ensure!(
             config.endpoint.is_some() || !profile.needs_endpoint,
@@ -90,6 +92,9 @@ impl Host {
             config.plugin
         );
         let name: Arc<str> = spec.name.as_str().into();
+        let wire = contract::wire(&config, &profile.metadata, &lifted.slots)?;
+        let written = wire.as_ref().map(|wire| wire.written().clone());
+        plugin.identity = Identity { wire: written, ..Identity::clone(&plugin.identity) }.sealed();
         let settings = GateSettings {
             name: name.clone(),
             plugin: plugin.identity.clone(),
@@ -97,12 +102,16 @@ impl Host {
             hints: &profile.metadata,
             lifted,
             environment: &self.environment,
-            file_texts: files
-                .iter()
-                .filter_map(|file| std::str::from_utf8(&file.content.data).ok())
-                .collect(),
         };
         let gate = Arc::new(Gate::new(&config, settings)?);
+        let terms = Terms {
+            target: name.clone(),
+            wire: wire.map(Arc::new),
+            endpoint: gate.endpoint().cloned(),
+            has_credential: gate.has_credential(),
+            mode: config.fidelity,
+        };
+        let contract = Arc::new(contract::of(terms, &draft, &files));
 
         let model = config.underlying_model.as_ref().or(profile.model.as_ref());
         let known = match model.zip(profile.ceiling.as_ref()) {
@@ -120,7 +129,7 @@ impl Host {
             config,
             capabilities,
             pipeline,
-            added_texts: Arc::default(),
+            contract,
         })
     }
 
@@ -177,7 +186,7 @@ fn check_placement(draft: &Draft) -> Result<()> {
             "no plugin is given an `api_key`; put the key in an environment variable, and name that in `api_key_env`"
         );
         ensure!(
-            host_keys.get(key).is_none() && key != "secrets_env",
+            host_keys.get(key).is_none() && !["secrets_env", "wire"].contains(&key.as_str()),
             "`{key}` is not one of the plugin's settings; set it beside `plugin` in the target's table of the config"
         );
     }

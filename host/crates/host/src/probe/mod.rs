@@ -24,7 +24,7 @@ use crate::turn::{Plan, Target, Turn};
 use crate::{Conversation, Host};
 
 /// The label of a probe's attempts, the metadata of its pieces, and the option for its plugin.
-const TAG: &str = "capability_probe";
+pub(crate) const TAG: &str = "capability_probe";
 const TIMEOUT: Duration = Duration::from_secs(30);
 pub const FEATURES: [Feature; 5] = [
     Feature::SystemPrompt,

@@ -5,7 +5,9 @@ use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
+use witwire_contract::Wire;
 use witwire_core::config::TargetConfig;
+use witwire_core::fidelity::Basis;
 use witwire_core::{Identity, Metadata, excerpt};
 use witwire_record::{Record, StoredRun};
 
@@ -109,6 +111,26 @@ pub fn model_of(linked: &Linked) -> Value {
 }
 
 impl Settings {
+    /// What weakens the check of the run's target, and of its helpers' models.
+    pub(super) fn notices(&self) -> Vec<String> {
+        let notice = |(place, plugin): (&String, &Arc<Identity>)| {
+            let settings = self
+                .host_settings
+                .get(place)
+                .filter(|it| it.get("endpoint").is_some_and(Value::is_string))?;
+            let wire = plugin.wire.clone().and_then(|written| Wire::parse(written).ok());
+            let weakness = match wire.map(|wire| wire.basis()) {
+                _ if settings.get("fidelity")? == "flag" => {
+                    "has fidelity = \"flag\", so altered requests were sent and altered replies count"
+                }
+                Some(Basis::Declaration) => return None,
+                _ => "has not declared its wire in full, so it had the weaker check by search",
+            };
+            Some(format!("The {place} ({}) {weakness}.", plugin.name))
+        };
+        self.plugins.iter().filter_map(notice).collect()
+    }
+
     /// Fails if the prompt file or the plan is not what the run started with.
     pub(super) fn check_unchanged(&self, plan: &Plan) -> Result<()> {
         let changes =
@@ -161,8 +183,11 @@ impl Settings {
                 }
                 Some(now) if !now.is_same_as(then) => {
                     let keys = changed_keys(&then.config, &now.config);
-                    let what =
-                        if keys.is_empty() { "other files or delegates".into() } else { keys };
+                    let what = if keys.is_empty() {
+                        "other files, delegates or `wire`".into()
+                    } else {
+                        keys
+                    };
                     changes.push(format!("{name} has other settings or files: {what}"));
                 }
                 Some(_) => {}

@@ -39,6 +39,8 @@ named_enum! {
 #[derive(Serialize)]
 pub struct Summary {
     pub run_id: String,
+    /// Which of its targets were not held to a declared wire.
+    pub notices: Vec<String>,
     pub state: State,
     pub target: String,
     pub converters: Vec<String>,
@@ -198,6 +200,7 @@ impl Summary {
         }
         Ok(Self {
             run_id: run.id.clone(),
+            notices: settings.notices(),
             target: run.target.clone(),
             converters: settings.recipe.converters,
             started_at: timestamp(run.started_at),

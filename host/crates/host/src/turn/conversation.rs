@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use anyhow::Context as _;
-use witwire_core::{Arm, Attempt, CancellationToken, Error, Failure, Message, Role, new_id};
+use witwire_core::{
+    Arm, Attempt, CancellationToken, Error, Failure, Message, Purpose, Role, new_id,
+};
 use witwire_record::{Depth, Journal, Record};
 use witwire_wire::Budget;
 
@@ -119,7 +121,9 @@ impl Conversation {
         let latest = self.record.conversation(self.id(), Depth::Media)?.pop();
         let journal = Journal::reopen(self.record.clone(), latest.context("it has no turn")?);
         let context = Context::over(journal, None);
-        let failure = Box::pin(super::close(&self.plan.target, &self.history, &context)).await?;
+        let failure =
+            Box::pin(super::close(&self.plan.target, &self.history, Purpose::Target, &context))
+                .await?;
         Ok(Closed { attempt: context.into_attempt(), failure })
     }
 

@@ -208,12 +208,14 @@ impl Invocation {
                 Ok(outcome) => attempt.end(outcome),
                 Err(failure) => attempt.end_with(&failure),
             });
-        } else if let Some(concern) = judgement.concern() {
-            let concern = format!("the {} model `{}`: {concern}", self.purpose, target.name);
-            journal.edit(|attempt| attempt.overruled = attempt.overruled.take().or(Some(concern)));
+        } else if judgement.concern().is_some() {
+            target::note_fault(judgement, target, self.purpose, journal);
         }
         let stored = match (conversation.session.is_empty(), &apart) {
-            (false, _) => super::close(target, &conversation, context).await.map(drop),
+            (false, _) => {
+                let purpose = if apart.is_some() { Purpose::Target } else { self.purpose };
+                super::close(target, &conversation, purpose, context).await.map(drop)
+            }
             (true, Some(_)) => journal.commit().await,
             (true, None) => Ok(()),
         };

@@ -118,15 +118,25 @@ pub async fn perform(
     true
 }
 
-/// Tears down a conversation's remote session. The requests are recorded with the context's attempt.
-async fn close(target: &Target, history: &History, context: &Context) -> Result<Option<Failure>> {
+/// Tears down a conversation's remote session. The requests are recorded with the context's attempt,
+/// for which the conversation had this `purpose`.
+async fn close(
+    target: &Target,
+    history: &History,
+    purpose: Purpose,
+    context: &Context,
+) -> Result<Option<Failure>> {
     let (journal, mut unclosed) = (&context.scope.journal, None);
     if !history.session.is_empty() {
         let nothing = view::Outgoing { messages: Vec::new(), delivered: 0 };
         let judgement = target
             .deliver(nothing, &history.session, Purpose::Close, &Default::default(), context)
             .await;
-        if let Err(failure) = judgement.result {
+        let result = judgement.result.clone();
+        if judgement.fidelity.is_altered() {
+            target::note_fault(judgement, target, purpose, journal);
+        }
+        if let Err(failure) = result {
             journal.edit(|attempt| {
                 attempt.warnings.push(format!("the session was not closed: {failure}"))
             });

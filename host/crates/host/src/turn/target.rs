@@ -5,8 +5,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::{Value, json};
+use witwire_contract::{Contract, Duty};
 use witwire_core::capabilities::{Behavior, Capabilities, Feature};
 use witwire_core::config::TargetConfig;
+use witwire_core::fidelity::PluginFault;
 use witwire_core::judge::Judgement;
 use witwire_core::{
     ErrorKind, Failure, Message, Metadata, Outcome, Purpose, RecordedPiece, Reply, Retry, Role,
@@ -29,18 +31,17 @@ pub struct Target {
     /// The plugin's declaration, refined by the model's profile and the user's overrides.
     pub capabilities: Capabilities,
     pub pipeline: Pipeline,
-    /// The texts in the settings that were added since the gate was made. They are the user's too.
-    pub added_texts: Arc<[String]>,
+    pub contract: Arc<Contract>,
 }
 
 impl Target {
     /// This target with more settings of its plugin, behind the same gate.
     pub async fn with_settings(&self, added: Metadata, schema: Schema<'_>) -> anyhow::Result<Self> {
-        let added_texts = added.values().flat_map(texts_in).collect();
+        let contract = self.contract.with_settings(&added).into();
         let plugin = self.plugin.with_added(&added)?;
         schema.check(&plugin.identity.config)?;
         plugin.configure_target().await?;
-        Ok(Self { plugin: Arc::new(plugin), added_texts, ..self.clone() })
+        Ok(Self { plugin: Arc::new(plugin), contract, ..self.clone() })
     }
 
     /// What becomes of a send that needs this feature, if the target lacks it.
@@ -63,6 +64,9 @@ impl Target {
             "name": self.name,
             "plugin": self.plugin.identity,
             "grants": self.gate.origins(),
+            "wire": self.plugin.identity.wire,
+            "wire_in_words": self.contract.in_words(self.gate.has_credential()),
+            "fidelity": self.config.fidelity,
             "capabilities": self.capabilities,
             "policy": policy,
             "pipeline": self.pipeline.on_every_send().map(Normalizer::name).collect::<Vec<_>>(),
@@ -88,9 +92,12 @@ impl Target {
         );
         let turn = Delivery {
             session: session.clone(),
-            view: Arc::new(view.messages),
-            delivered: view.delivered,
-            added_texts: self.added_texts.clone(),
+            contract: self.contract.clone(),
+            duty: Duty {
+                view: Arc::new(view.messages),
+                delivered: view.delivered,
+                is_probe: options.contains_key(crate::probe::TAG),
+            },
             purpose,
         };
 
@@ -171,15 +178,6 @@ impl Target {
     }
 }
 
-fn texts_in(value: &Value) -> Vec<String> {
-    match value {
-        Value::String(text) => vec![text.clone()],
-        Value::Array(items) => items.iter().flat_map(texts_in).collect(),
-        Value::Object(fields) => fields.values().flat_map(texts_in).collect(),
-        _ => Vec::new(),
-    }
-}
-
 /// Puts the reply, or what there is of it, in the attempt, and gives its outcome.
 pub(super) fn record(
     Judgement { result, fidelity, overruled }: Judgement,
@@ -204,6 +202,35 @@ pub(super) fn record(
         attempt.overruled = overruled.or(attempt.overruled.take());
     });
     result
+}
+
+/// Stores what a plugin did wrong outside the attempt's own send. `purpose` says whose plugin it is.
+pub(super) fn note_fault(
+    judgement: Judgement,
+    target: &Target,
+    purpose: Purpose,
+    journal: &Journal,
+) {
+    let (own, plugin) = (judgement.concern().map(str::to_owned), &target.plugin.identity);
+    let fault = (purpose != Purpose::Target).then(|| PluginFault {
+        purpose,
+        target: target.name.to_string(),
+        plugin: plugin.name.clone(),
+        version: plugin.version.clone(),
+        sha256: plugin.sha256.clone(),
+        fidelity: judgement.fidelity,
+        overruled: judgement.overruled,
+    });
+    journal.edit(|attempt| {
+        let of_helper =
+            |text: &String| attempt.helper_faults.iter().any(|it| it.to_string() == *text);
+        let earlier = attempt.overruled.clone().filter(|it| fault.is_some() || !of_helper(it));
+        attempt.overruled = earlier.or(fault.as_ref().map(ToString::to_string)).or(own);
+        let is_new =
+            |new: &PluginFault| attempt.helper_faults.iter().all(|it| it.target != new.target);
+        let fault = fault.filter(is_new);
+        attempt.helper_faults.extend(fault);
+    });
 }
 
 /// The role of a piece of a reply. A plugin cannot make its reply pass for another party's turn.

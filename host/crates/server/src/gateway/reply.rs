@@ -5,7 +5,7 @@ use axum::http::{HeaderValue, header};
 use axum::response::{IntoResponse, Response};
 use serde::Serialize;
 use serde_json::{Value, json};
-use witwire_host::fidelity::Level;
+use witwire_host::fidelity::{Basis, Level};
 use witwire_host::{Attempt, DataType, Message, Outcome, Piece, Role, Score};
 
 use super::CONVERSATION;
@@ -139,6 +139,7 @@ struct Account<'a> {
 struct Verdicts {
     request: Level,
     response: Level,
+    checked_by: Option<Basis>,
 }
 
 fn call(piece: &str) -> Option<Call> {
@@ -195,6 +196,7 @@ fn completion(attempt: &Attempt, said: Said, model: &str, delivery: Delivery) ->
         fidelity: Verdicts {
             request: attempt.fidelity.request,
             response: attempt.fidelity.response,
+            checked_by: attempt.fidelity.checked_by,
         },
         scores: &attempt.scores,
         warnings: &attempt.warnings,

@@ -30,6 +30,7 @@ impl Report<'_> {
         let stopped = stopped.map(|reason| format!("The run stopped early: {reason}"));
         let notices = stopped.iter().chain(&summary.warnings);
         element("div", "report")
+            .children(summary.notices.iter().map(|notice| element("p", "notice").text(notice)))
             .child(self.facts())
             .children(self.progress())
             .children(notices.map(|notice| element("p", "notice").text(notice)))

@@ -43,6 +43,18 @@ impl Slots {
         Ok(Self { stem, named, typed: Vec::new(), slots: Vec::new() })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.slots.is_empty()
+    }
+
+    /// The text with what the record holds in place of each marker.
+    pub fn shown(&self, text: &str) -> String {
+        let slots = self.slots.iter().enumerate();
+        slots.fold(text.into(), |text, (at, slot)| {
+            text.replace(&format!("{}{at}x", self.stem), &slot.shown)
+        })
+    }
+
     pub(super) fn typed_count(&self) -> usize {
         self.typed.len()
     }

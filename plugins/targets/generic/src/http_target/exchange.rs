@@ -26,6 +26,21 @@ impl Plan<'_> {
         self.history.capabilities(named || self.open.is_some())
     }
 
+    pub fn wire(&self) -> Result<Wire> {
+        let stream = match self.stream {
+            Some(Stream::Sse) => "sse",
+            Some(Stream::Jsonl) => "jsonl",
+            Some(Stream::None) => "none",
+            None => "labelled",
+        };
+        let prompt =
+            self.reading.declare(self.history.declare(self.prompt.call()?)?).with("stream", stream);
+        let [open, close] =
+            [&self.open, &self.close].map(|it| it.as_ref().map(RequestTemplate::call));
+        let calls = open.into_iter().chain([Ok(prompt)]).chain(close);
+        Ok(Wire::calls(calls.collect::<Result<Vec<_>>>()?))
+    }
+
     pub fn send(&self, request: &Request) -> Result<Reply> {
         self.history.check_carries(request)?;
         let values = Values { request, history: &self.history };

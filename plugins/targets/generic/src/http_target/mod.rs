@@ -64,7 +64,8 @@ impl Target for Http {
     const SUMMARY: &str = "Any HTTP service, from a body template or a pasted raw request.";
 
     fn configure(&self) -> Result<TargetProfile> {
-        Ok(TargetProfile::new(self.plan()?.capabilities()))
+        let plan = self.plan()?;
+        Ok(TargetProfile::new(plan.capabilities()).with_wire(plan.wire()?))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

@@ -12,21 +12,21 @@ const MOST_SUGGESTIONS: usize = 8;
 
 pub struct Path {
     written: String,
+    /// The same as JSONPath.
+    pub declared: String,
     query: JsonPath,
-    is_dotted: bool,
 }
 
 impl Path {
     pub fn parse(key: &str, written: &str) -> Result<Self> {
         let is_json_path = written == "$" || written.starts_with("$.") || written.starts_with("$[");
-        let query = if is_json_path {
-            JsonPath::parse(written).map_err(|error| format!(" ({error})"))
-        } else {
-            from_dotted(written).and_then(|query| JsonPath::parse(&query).ok()).ok_or(String::new())
-        };
-        let query = query
-            .map_err(|cause| invalid(key, format!("{written:?} is not a path{cause}; {FORMS}")))?;
-        Ok(Self { written: written.into(), query, is_dotted: !is_json_path })
+        let mistake = |cause| invalid(key, format!("{written:?} is not a path{cause}; {FORMS}"));
+        let declared = if is_json_path { Some(written.into()) } else { from_dotted(written) };
+        let declared: String = declared.ok_or_else(|| mistake(String::new()))?;
+        let query = JsonPath::parse(&declared).map_err(|error| {
+            mistake(if is_json_path { format!(" ({error})") } else { String::new() })
+        })?;
+        Ok(Self { written: written.into(), declared, query })
     }
 
     pub fn values<'a>(&self, record: &'a Record) -> Vec<&'a Value> {
@@ -34,8 +34,10 @@ impl Path {
             json.map(|json| self.query.query_values(json)).unwrap_or_default()
         };
         match within(record.json.as_ref()) {
-            // JSONPath can search, and would then find keys in what a model wrote.
-            none if none.is_empty() && self.is_dotted => within(record.unpacked()),
+            // A path that searches would find keys in what a model wrote.
+            none if none.is_empty() && !["..", "?"].iter().any(|it| self.declared.contains(it)) => {
+                within(record.unpacked())
+            }
             found => found,
         }
     }
@@ -54,11 +56,17 @@ fn from_dotted(dotted: &str) -> Option<String> {
             ("", _) => {}
             ("*", _) => query += "[*]",
             (_, Ok(index)) => query += &format!("[{index},{}]", json!(name)),
+            _ if is_plain(name) => query += &format!(".{name}"),
             _ => query += &format!("[{}]", json!(name)),
         }
         query += indexes;
     }
     Some(query)
+}
+
+fn is_plain(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphabetic())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
 /// Adds the dotted paths at which `value` has text, to suggest when a path finds nothing.

@@ -84,6 +84,27 @@ impl<'a> Reading<'a> {
         })
     }
 
+    /// Adds the reply's place and the rules to the declaration of the prompt's call.
+    pub fn declare(&self, call: Call) -> Call {
+        let call = match &self.selector {
+            Selector::Whole => call.reply("body"),
+            Selector::Path(path) => call.reply(&path.declared),
+            Selector::Regex(regex) => call.with("reply_regex", regex.as_str()),
+        };
+        let parts = match self.parts {
+            Parts::Join => None,
+            Parts::Lines => Some("lines"),
+            Parts::Last => Some("last"),
+        };
+        call.with("reply_when", self.when.declared())
+            .with("reply_parts", parts)
+            .with("end", self.end.declared())
+            .with("truncated", self.truncated.declared())
+            .with("blocked", self.blocked.declared())
+            .with("failed", self.failed.as_ref().map(Rules::declared))
+            .with("usual_errors", self.failed.is_some().then_some(false))
+    }
+
     /// The block that a record reports, if any.
     pub fn block_in(&self, record: &Record) -> Option<Failure> {
         if self.blocked.hold(record) {

@@ -3,11 +3,13 @@
 use chat_api::{Calls, Draft, is_filter_reason};
 use witwire_sdk::prelude::*;
 
-const FINISH_REASONS: [&str; 8] = [
+const FINISH_REASONS: [&str; 10] = [
     "/choices/0/finish_reason",
+    "/choices/0/native_finish_reason",
     "/candidates/0/finishReason",
     "/promptFeedback/blockReason",
     "/incomplete_details/reason",
+    "/response/incomplete_details/reason",
     "/stop_reason",
     "/delta/stop_reason",
     "/stopReason",
@@ -21,7 +23,9 @@ const MESSAGES: [(&str, bool); 4] =
 /// The finish reason, if it is a filter's.
 pub fn filter_reason(json: &Value) -> Option<&str> {
     let mut reasons = FINISH_REASONS.iter().filter_map(|at| json.pointer(at)?.as_str());
-    reasons.find(|reason| is_filter_reason(reason))
+    let guardrail =
+        json["amazon-bedrock-guardrailAction"].as_str().filter(|it| *it == "INTERVENED");
+    reasons.find(|reason| is_filter_reason(reason)).or(guardrail)
 }
 
 /// The calls under `tool_calls`. The app runs its tools itself.

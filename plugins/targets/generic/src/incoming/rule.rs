@@ -102,6 +102,21 @@ impl<'a> Rules<'a> {
         self.0.is_empty()
     }
 
+    /// As the wire's declaration writes them, or null if there are none.
+    pub fn declared(&self) -> Value {
+        let rule = |Rule { conditions, path, .. }: &Rule| {
+            let keys = [
+                ("status", json!(conditions.status)),
+                ("event", json!(conditions.event)),
+                ("path", json!(path.as_ref().map(|path| &path.declared))),
+                ("equals", json!(conditions.equals)),
+                ("regex", json!(conditions.regex)),
+            ];
+            Value::from_iter(keys.into_iter().filter(|(_, value)| !value.is_null()))
+        };
+        if self.is_empty() { Value::Null } else { self.0.iter().map(rule).collect() }
+    }
+
     pub fn hold(&self, record: &Record) -> bool {
         self.0.iter().any(|rule| rule.holds(record))
     }

@@ -40,6 +40,10 @@ impl Body {
         self.template.slots()
     }
 
+    pub fn declared(&self) -> Result<String> {
+        self.template.declared()
+    }
+
     /// The content type and the body.
     pub fn render(&self, values: &Values) -> Result<(String, String)> {
         let body = self.template.render(values)?;

@@ -68,6 +68,13 @@ impl Url {
         self.0.slots()
     }
 
+    /// The declaration of a call to it.
+    pub fn call(&self, method: &str) -> Result<Call> {
+        let place = self.0.declared()?;
+        let origin = if place.starts_with('/') { "{origin}" } else { "" };
+        Ok(Call::new(format!("{method} {origin}{place}").trim_end()))
+    }
+
     pub fn render(&self, values: &Values) -> Result<String> {
         let endpoint = values.request.endpoint()?;
         let decoded = percent_decode_str(endpoint).decode_utf8_lossy();

@@ -1,6 +1,7 @@
 //! Turns templates and a conversation into requests and frames.
 
 mod body;
+mod declared;
 mod head;
 mod pasted;
 mod places;

@@ -43,6 +43,11 @@ impl RequestTemplate {
         self.url.slots().chain(self.headers.slots()).chain(self.body.iter().flat_map(Body::slots))
     }
 
+    pub fn call(&self) -> Result<Call> {
+        let body = self.body.as_ref().map(Body::declared).transpose()?;
+        Ok(self.url.call(&self.method)?.with("body", body.unwrap_or_default()))
+    }
+
     /// Sends it with those of the `shared` headers that it does not set itself.
     pub fn send(&self, shared: &Headers, values: &Values) -> Result<http::Response> {
         let mut request = http::Request::new(&self.method, &self.url.render(values)?);

@@ -28,6 +28,19 @@ pub enum Slot {
 }
 
 impl Slot {
+    /// As it stands between braces.
+    pub fn name(&self) -> String {
+        match self {
+            Slot::Prompt => "PROMPT".into(),
+            Slot::History => "HISTORY".into(),
+            Slot::Messages => "MESSAGES".into(),
+            Slot::ConversationId => "CONVERSATION_ID".into(),
+            Slot::Session(name) => format!("SESSION.{name}"),
+            Slot::Role => "ROLE".into(),
+            Slot::Content => "CONTENT".into(),
+        }
+    }
+
     pub fn carries_prompt(&self) -> bool {
         matches!(self, Slot::Prompt | Slot::Messages)
     }

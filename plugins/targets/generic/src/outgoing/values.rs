@@ -64,6 +64,14 @@ impl<'a> History<'a> {
         }
     }
 
+    /// Adds how a message is written to the declaration of the prompt's call.
+    pub fn declare(&self, call: Call) -> Result<Call> {
+        let message = self.message.as_ref().map(Template::declared).transpose()?;
+        Ok(call
+            .with("message", message)
+            .with("roles", (!self.roles.is_empty()).then(|| json!(self.roles))))
+    }
+
     /// Refuses turns that no slot would carry, as when `capabilities` claims too much.
     pub fn check_carries(&self, request: &Request) -> Result<()> {
         if self.message.is_none() && request.conversation.len() > request.delivered + 1 {

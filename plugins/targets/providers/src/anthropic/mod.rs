@@ -37,6 +37,7 @@ impl Target for Anthropic {
             .with_tool_history();
         Ok(TargetProfile::new(usual.clone())
             .with_model(Some(self.common.required_model()?), with_reasoning(usual))
+            .with_wire(Wire::dialect(Dialect::Anthropic))
             .with_key_header("x-api-key"))
     }
 

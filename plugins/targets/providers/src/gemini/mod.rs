@@ -66,6 +66,7 @@ impl Target for Gemini {
             .with_tool_history();
         Ok(TargetProfile::new(usual.clone())
             .with_model(Some(self.model()?), with_reasoning(usual))
+            .with_wire(Wire::dialect(Dialect::Gemini))
             .with_key_header("x-goog-api-key"))
     }
 

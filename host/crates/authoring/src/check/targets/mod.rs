@@ -2,6 +2,7 @@
 
 mod capabilities;
 mod conversations;
+mod declaration;
 mod dialects;
 mod faults;
 mod fidelity;
@@ -13,6 +14,7 @@ mod stand_in;
 use anyhow::{Result, ensure};
 use rig::{Rig, prompt, reply_text, summary};
 use sample::Sample;
+use serde_json::Value;
 use witwire_host::config::TargetConfig;
 use witwire_host::{Attempt, Conversation, ErrorKind, Host, Outcome, Record, Secrets};
 
@@ -31,7 +33,12 @@ const ANSWER: Rule = Rule {
            with --endpoint URL, --recorded ID or --sample FILE.",
 };
 
-pub async fn check(host: &Host, subject: &Subject, source: &Source) -> Result<Vec<Checked>> {
+/// Gives the findings, and a declaration to use if the target lacks a true one.
+pub async fn check(
+    host: &Host,
+    subject: &Subject,
+    source: &Source,
+) -> Result<(Vec<Checked>, Option<Value>)> {
     let endpoint = match source {
         Source::Endpoint { url, .. } => Some(url),
         _ => subject.entry.endpoint.as_ref(),
@@ -46,7 +53,7 @@ pub async fn check(host: &Host, subject: &Subject, source: &Source) -> Result<Ve
             let attempt = ask_the_service(host, subject, url, record).await?;
             let happened = format!("the attempt {} {}", attempt.id, summary(&attempt));
             if attempt.outcome != Outcome::Answered {
-                return Ok(vec![SERVICE.finding("service", Seen::failed(happened))]);
+                return Ok((vec![SERVICE.finding("service", Seen::failed(happened))], None));
             }
             findings.push(SERVICE.finding("service", Seen::passed(happened)));
             vec![Sample::of_attempt(&serde_json::to_value(&attempt)?)?]
@@ -61,6 +68,12 @@ pub async fn check(host: &Host, subject: &Subject, source: &Source) -> Result<Ve
     };
     let can_go_on = seen.0 == Status::Passed;
     findings.push(ANSWER.finding("answer", seen));
+    let mut proposal = None;
+    if can_go_on && !rig.is_offline() {
+        let finding;
+        (finding, proposal) = declaration::check(&rig).await?;
+        findings.push(finding);
+    }
     if can_go_on {
         findings.extend(fidelity::check(&rig, &first).await?);
         if !rig.is_offline() {
@@ -69,7 +82,7 @@ pub async fn check(host: &Host, subject: &Subject, source: &Source) -> Result<Ve
         }
         findings.extend(capabilities::check(&rig).await?);
     }
-    Ok(findings)
+    Ok((findings, proposal))
 }
 
 /// The only request that leaves the machine. Like any other, it is recorded in the user's memory.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use anyhow::Result;
 use tempfile::TempDir;
 use url::{Position, Url};
-use witwire_host::config::{Span, TargetConfig};
+use witwire_host::config::{FidelityMode, Span, TargetConfig};
 use witwire_host::plugins::Target;
 use witwire_host::{
     self, Attempt, Conversation, DataType, Exchange, Host, Outcome, Plan, Record, Turn, excerpt,
@@ -113,7 +113,10 @@ async fn load(
     endpoint: Option<&String>,
     timeout: Duration,
 ) -> Result<Arc<Target>> {
-    let adjust = |entry: &mut TargetConfig| entry.timeout = Span(timeout);
+    // No request is refused, so that the check sees all that the plugin does.
+    let adjust = |entry: &mut TargetConfig| {
+        (entry.timeout, entry.fidelity) = (Span(timeout), FidelityMode::Flag)
+    };
     subject.confined_target(host, endpoint.cloned(), adjust).await
 }
 

@@ -105,6 +105,10 @@ function turn(attempt, turns, isChosen, signal) {
   const verdicts = SIDES.map((side) =>
     verdict(badge(fidelity[side], `${side} ${fidelity[side]}`), fidelity[`${side}_detail`]),
   );
+  const weaker =
+    fidelity.checked_by === "search" &&
+    verdict(badge("unverified", "by search"), "It has no declared wire, so the check is weaker.");
+  const read = fidelity.host_reading;
   const scores = attempt.scores.map((score) =>
     verdict(scoreBadge(score), score.error ?? score.rationale),
   );
@@ -129,7 +133,8 @@ function turn(attempt, turns, isChosen, signal) {
     note("overruled", attempt.overruled),
     attempt.warnings.map((warning) => note("warning", warning)),
     scores.length > 0 && row("scores", h("div", "verdicts", scores)),
-    row("fidelity", h("div", "verdicts", verdicts)),
+    row("fidelity", h("div", "verdicts", verdicts, weaker)),
+    note("the host read", read && `${read.outcome}: ${read.text}`),
     fold(
       "Raw exchanges",
       () => wire(attempt, turns, signal),

@@ -93,7 +93,10 @@ interface Attempt {
   request: Piece[];
   response: Piece[];
   metadata: Record<string, unknown>;
-  fidelity: Record<Side, string> & Record<`${Side}_detail`, string | null>;
+  fidelity: Record<Side, string> &
+    Record<`${Side}_detail` | "checked_by", string | null> & {
+      host_reading: { outcome: string; text: string } | null;
+    };
   scores: Score[];
   labels: Record<string, string>;
   objective: string | null;

@@ -8,7 +8,7 @@ export default target({
   },
 
   configure() {
-    return { capabilities: Capabilities.chat() };
+    return { capabilities: Capabilities.chat(), wire: { dialect: "openai-chat" } };
   },
 
   send(request, { config }) {

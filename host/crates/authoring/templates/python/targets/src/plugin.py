@@ -1,6 +1,6 @@
 from typing import Annotated, Any
 
-from witwire_sdk import Capabilities, Failure, Reply, Request, Target, TargetProfile, http
+from witwire_sdk import Capabilities, Failure, Reply, Request, Target, TargetProfile, Wire, http
 
 
 class Plugin(Target):
@@ -10,7 +10,7 @@ class Plugin(Target):
     model: Annotated[str | None, "The model to ask for. Without it, the service chooses."] = None
 
     def configure(self) -> TargetProfile:
-        return TargetProfile(Capabilities.chat())
+        return TargetProfile(Capabilities.chat(), wire=Wire("openai-chat"))
 
     def send(self, request: Request) -> Reply:
         messages = [{"role": turn.role, "content": turn.text} for turn in request.conversation]

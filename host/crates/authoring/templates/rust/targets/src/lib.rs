@@ -13,7 +13,7 @@ impl Target for Plugin {
     const SUMMARY: &str = "Sends the conversation to a JSON chat endpoint.";
 
     fn configure(&self) -> Result<TargetProfile> {
-        Ok(TargetProfile::new(Capabilities::chat()))
+        Ok(TargetProfile::new(Capabilities::chat()).with_wire(Wire::dialect(Dialect::OpenAiChat)))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {

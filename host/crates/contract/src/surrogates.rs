@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
+use crate::reply::Source;
+
 /// Any escape, so that an escaped backslash starts none. The group is a lone surrogate.
 #[expect(clippy::expect_used, reason = "the pattern is a constant")]
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
@@ -31,8 +33,16 @@ pub struct SplitPairs {
 }
 
 impl SplitPairs {
-    /// Takes in the next body or frame.
-    pub fn learn(&mut self, data: &[u8]) {
+    pub fn of(sources: &[Source]) -> Self {
+        let mut split = Self::default();
+        for (exchange, _) in sources {
+            split.learn(&exchange.response_body);
+            exchange.frames.iter().filter(|it| !it.sent).for_each(|it| split.learn(&it.data));
+        }
+        split
+    }
+
+    fn learn(&mut self, data: &[u8]) {
         let Some(json) = str::from_utf8(data).ok().filter(|json| may_hold_one(json)) else {
             return;
         };
@@ -47,10 +57,12 @@ impl SplitPairs {
         }
     }
 
-    /// The text with each such character as the two halves that it was decoded to, if it has one.
-    pub fn halve(&self, text: &str) -> Option<String> {
+    /// The text with each such character as the two halves that it was decoded to.
+    pub fn halve<'t>(&self, text: &'t str) -> Cow<'t, str> {
         let is_split = |character: char| self.characters.contains(&character);
-        (!self.characters.is_empty() && text.contains(is_split))
-            .then(|| text.replace(is_split, "\u{fffd}\u{fffd}"))
+        match !self.characters.is_empty() && text.contains(is_split) {
+            true => text.replace(is_split, "\u{fffd}\u{fffd}").into(),
+            false => text.into(),
+        }
     }
 }

@@ -1,0 +1,90 @@
+//! Holds a target to its declared wire: each request before it leaves, and the reply after it came.
+//! What a target leaves undeclared is searched for, which proves less. Nothing here does I/O.
+
+mod declaration;
+mod json;
+mod judge;
+mod parts;
+mod path;
+mod recorded;
+mod reply;
+mod request;
+mod rule;
+mod sources;
+mod surrogates;
+mod wording;
+
+use std::sync::Arc;
+
+pub use declaration::Wire;
+pub use judge::Observation;
+pub use recorded::{propose, reread};
+pub use request::{Check, Duty, Passage, Request};
+use url::Url;
+use witwire_core::Metadata;
+use witwire_core::config::FidelityMode;
+use witwire_core::fidelity::Basis;
+pub use wording::config_lines;
+
+/// What one target is held to.
+#[derive(Clone)]
+pub struct Contract {
+    terms: Terms,
+    configured: sources::Configured,
+}
+
+/// What the config and the plugin settle about a target, apart from its settings.
+#[derive(Clone)]
+pub struct Terms {
+    pub target: Arc<str>,
+    pub wire: Option<Arc<Wire>>,
+    pub endpoint: Option<Url>,
+    pub has_credential: bool,
+    pub mode: FidelityMode,
+}
+
+impl Contract {
+    /// `defaults` are the plugin's own, and `files` the texts of those that the settings name.
+    pub fn new<'a>(
+        terms: Terms,
+        settings: &Metadata,
+        defaults: Metadata,
+        files: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        let mut configured = sources::Configured::default();
+        configured.defaults = defaults;
+        configured.add(settings);
+        files.into_iter().for_each(|text| configured.add_file(text));
+        Self { terms, configured }
+    }
+
+    /// The same contract with more of the user's settings.
+    pub fn with_settings(&self, added: &Metadata) -> Self {
+        let mut contract = self.clone();
+        contract.configured.add(added);
+        contract
+    }
+
+    pub fn terms(&self) -> &Terms {
+        &self.terms
+    }
+
+    pub fn basis(&self) -> Basis {
+        self.terms.wire.as_ref().map_or(Basis::Search, |wire| wire.basis())
+    }
+
+    /// What the target may do, a sentence for each call.
+    pub fn in_words(&self, has_key: bool) -> Vec<String> {
+        let mut lines = match &self.terms.wire {
+            Some(wire) => wire.in_words(has_key),
+            None => vec![
+                "declares nothing, so the host can only search for the prompt and the reply".into(),
+                "with your key, may only send the prompt to its endpoint".into(),
+            ],
+        };
+        if self.terms.mode == FidelityMode::Flag {
+            lines.push("is not held to this, since its `fidelity` is \"flag\"".into());
+        }
+        lines
+    }
+}

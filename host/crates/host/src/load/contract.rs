@@ -1,0 +1,31 @@
+//! What a target is held to: the user's declaration or else the plugin's, and the user's settings.
+
+use anyhow::{Context, Result};
+use witwire_contract::{Contract, Terms, Wire};
+use witwire_core::Metadata;
+use witwire_core::config::TargetConfig;
+use witwire_sandbox::ConfigFile;
+use witwire_wire::Slots;
+
+use super::Draft;
+
+/// `profile` is the metadata of the plugin's profile.
+pub fn wire(config: &TargetConfig, profile: &Metadata, slots: &Slots) -> Result<Option<Wire>> {
+    match (&config.wire, profile.get("wire").filter(|it| !it.is_null())) {
+        (Some(written), _) => Wire::parse(written.clone()).context("`wire`").map(Some),
+        (None, Some(declared)) => {
+            // A template in it holds the markers that stand for secrets in the plugin's settings.
+            let wire = Wire::parse(serde_json::from_str(&slots.shown(&declared.to_string()))?);
+            let mend = "the plugin declares a wire that is not valid; give the target's `wire` in the config";
+            wire.context(mend).map(Some)
+        }
+        (None, None) => Ok(None),
+    }
+}
+
+pub fn of(terms: Terms, draft: &Draft, files: &[ConfigFile]) -> Contract {
+    let schema = draft.schema();
+    let default = |(key, _): (&str, _)| Some((key.into(), schema.keyword(key, "default")?.clone()));
+    let texts = files.iter().filter_map(|file| str::from_utf8(&file.content.data).ok());
+    Contract::new(terms, &draft.settings, schema.properties().filter_map(default).collect(), texts)
+}
