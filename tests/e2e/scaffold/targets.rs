@@ -138,7 +138,9 @@ pub fn guide_example_works(workshop: &Workshop) {
 pub fn only_the_endpoint_is_granted(workshop: &Workshop) {
     let text = |text| Answer::new(200, "text/plain", text);
     let (granted, other) = (Mock::always(text("granted")), Mock::always(text("other")));
-    configure(workshop, "fetch", &granted.url(), "api_key_env = 'SDK_TEST_SECRET'");
+    // It fetches the prompt in place of sending it.
+    let more = "api_key_env = 'SDK_TEST_SECRET'\nfidelity = 'flag'";
+    configure(workshop, "fetch", &granted.url(), more);
     let attempts = workshop.attempts(&["desk"], &[&granted.url(), &other.url()]);
     assert_eq!(attempts[0].is("answered").reply(), "granted");
     assert_eq!(granted.seen()[0].header("x-key"), Some("a-key-for-this-test"));
