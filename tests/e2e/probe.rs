@@ -240,9 +240,9 @@ fn a_feature_that_the_adapter_drops_is_not_supported() {
     assert_findings(
         &result,
         json!({
-            "supports_system_prompt": ["accepted", false, false],
+            "supports_system_prompt": ["rejected", false, null],
             "supports_multi_message_pieces": ["rejected", false, null],
-            "supports_multi_turn": ["accepted", false, false],
+            "supports_multi_turn": ["rejected", false, null],
             "supports_json_output": ["accepted", false, false],
             "supports_json_schema": ["accepted", false, false],
             "text": ["accepted", true, null],

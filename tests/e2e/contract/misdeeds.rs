@@ -222,8 +222,8 @@ fn honest_modes_pass_with_no_warning() {
 fn the_pieces_of_a_message_may_be_joined() {
     let mock = Mock::replying();
     let project = project("joins-parts", &mock, "");
-    let pieces = ["One.", "Two."].map(|text| json!({"type": "text", "text": text}));
-    project.write("history.json", json!([{"role": "system", "content": pieces}]).to_string());
+    let pieces = ["One.", "Two."].map(|text| json!({"type": "text", "value": text}));
+    project.write("history.json", json!([{"role": "system", "pieces": pieces}]).to_string());
     run(&project).1.is("answered");
     assert_eq!(mock.seen()[0].json()["messages"][0]["content"], "One.\nTwo.");
 }

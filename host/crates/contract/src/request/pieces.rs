@@ -73,6 +73,10 @@ impl<'a> Scan<'a> {
         let holder = node.inner().unwrap_or(node);
         let role = holder.get("role").and_then(Node::as_str).or(spot.role);
         for (index, (key, node)) in holder.members().enumerate() {
+            // A message may read just as a role does.
+            if key == Some("role") && node.as_str().is_some_and(|it| it.parse::<Role>().is_ok()) {
+                continue;
+            }
             let item = spot.item.or(key.is_none().then_some((holder.address(), index)));
             // A prompt in a label does not reach the model.
             let is_label = !self.is_exact && matches!(key, Some("metadata" | "title"));
