@@ -60,6 +60,8 @@ pub enum Command {
     },
     /// Judge a stored run again, without calling its target
     Score(Score),
+    /// Run another version of a plugin over a recorded run, and send nothing
+    Replay(super::replay::Replay),
     /// List the attempts that a plugin altered or in which it was overruled
     Audit {
         /// [default: all of memory]
@@ -82,7 +84,7 @@ pub enum Command {
     /// Copy one memory into another
     #[command(subcommand)]
     Memory(memory::Command),
-    /// List, inspect, write, build and check plugins
+    /// List, inspect, write, check, publish and add plugins
     #[command(subcommand)]
     Plugin(plugin::Command),
     /// Serve the gateway, the JSON API and the viewer

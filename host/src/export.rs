@@ -4,7 +4,10 @@ use std::collections::BTreeSet;
 use std::io::{IsTerminal, Write};
 
 use anyhow::{Result, ensure};
+use serde::Serialize;
 use witwire_host::record::{Depth, Filter};
+use witwire_host::run::Settings;
+use witwire_host::run::replay::Setup;
 use witwire_host::{Attempt, DataType, Datum, RecordedPiece, Score, spreadsheet, timestamp};
 
 use super::args::Format;
@@ -14,14 +17,31 @@ use super::{Global, Held, output};
 /// So many scores, and so many labels, get a column each. All are in `scores` and `labels`.
 const MOST_NAMED_COLUMNS: usize = 100;
 
+#[derive(Serialize)]
+struct Row {
+    #[serde(flatten)]
+    attempt: Attempt,
+    /// With the first attempt of each run, so that the export can be replayed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run_settings: Option<Setup>,
+}
+
 pub fn export(global: &Global, run: Option<&str>, format: Format) -> Result<Held> {
     let (memory, run_id) = global.scope(run)?;
     let filter = &Filter { run_id, ..Filter::default() };
     let attempts =
         |depth| memory.iter().flat_map(move |memory| memory.attempts(filter.clone(), depth));
+    let mut runs = BTreeSet::new();
+    let rows = attempts(Depth::Wire).map(|attempt| {
+        let attempt = attempt?;
+        let first_of = attempt.run_id.clone().filter(|id| runs.insert(id.clone()));
+        let run = memory.as_ref().zip(first_of).map(|(memory, id)| memory.run(Some(&id)));
+        let settings = run.transpose()?.flatten().map(|run| Settings::of(&run)).transpose()?;
+        Ok(Row { attempt, run_settings: settings.map(Setup::of) })
+    });
     match (format, global.json) {
-        (Format::Jsonl, true) => array(attempts(Depth::Wire))?,
-        (Format::Jsonl, false) => lines(attempts(Depth::Wire))?,
+        (Format::Jsonl, true) => array(rows)?,
+        (Format::Jsonl, false) => lines(rows)?,
         (Format::Csv, json) => {
             ensure!(!json, "--json and --format csv ask for different output; keep one");
             let names = Names::of(attempts(Depth::Pieces))?;
@@ -31,7 +51,7 @@ pub fn export(global: &Global, run: Option<&str>, format: Format) -> Result<Held
     Ok(true)
 }
 
-fn lines(mut attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
+fn lines(mut attempts: impl Iterator<Item = Result<Row>>) -> Result<()> {
     output::stream(|out| {
         attempts.try_for_each(|attempt| {
             serde_json::to_writer(&mut *out, &attempt?)?;
@@ -40,7 +60,7 @@ fn lines(mut attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
     })
 }
 
-pub fn array(attempts: impl Iterator<Item = Result<Attempt>>) -> Result<()> {
+pub fn array(attempts: impl Iterator<Item = Result<impl Serialize>>) -> Result<()> {
     output::stream(|out| {
         out.write_all(b"[")?;
         for (number, attempt) in attempts.enumerate() {

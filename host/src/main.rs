@@ -14,10 +14,13 @@ mod plugin_check;
 mod plugin_info;
 mod probe;
 mod record;
+mod replay;
 mod report;
+mod review;
 mod run;
 mod send;
 mod serve;
+mod shipping;
 mod show;
 mod target;
 mod terminal;
@@ -38,7 +41,8 @@ type Held = bool;
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 /// The status is 0 when done; 1 when an attempt failed, a check did not hold or the work stopped
-/// part-way; and 2 for bad usage, config or input, in which case nothing was sent.
+/// part-way; 2 for bad usage, config or input, in which case nothing was sent; and 3 when a replay
+/// differs.
 fn main() -> ExitCode {
     // Each conversation in flight holds a socket or two. If this fails, the usual limit stays.
     let _ = rlimit::increase_nofile_limit(1 << 16);
@@ -61,6 +65,9 @@ fn main() -> ExitCode {
         Ok(held) => ExitCode::from(u8::from(!held)),
         Err(error) => {
             complain(&format!("error: {error:#}"));
+            if error.is::<replay::Differs>() {
+                return ExitCode::from(3);
+            }
             let is_unprinted = error.is::<output::Unprinted>();
             let is_input = !has_sent && !is_unprinted && Error::from(error).fault != Fault::Storage;
             ExitCode::from(if is_input { 2 } else { 1 })
@@ -89,6 +96,7 @@ async fn dispatch(global: &Global, command: Command) -> Result<Held> {
         Command::Report { run, html: None } => report::report(global, run.as_deref()),
         Command::Report { run, html: Some(file) } => report::html(global, run, file),
         Command::Score(args) => run::score(global, args).await,
+        Command::Replay(args) => replay::replay(global, args).await,
         Command::Audit { run } => record::audit(global, run.as_deref()),
         Command::Export { run, format } => export::export(global, run.as_deref(), format),
         Command::Media { digest, output } => record::media(global, &digest, &output),

@@ -1,4 +1,4 @@
-//! `plugin list`, `info`, `new`, `build` and `check`.
+//! The `plugin` commands.
 
 use std::path::PathBuf;
 
@@ -11,11 +11,11 @@ use witwire_host::Secrets;
 use witwire_host::plugins::Listing;
 
 use super::terminal::{inline, table};
-use super::{Global, Held, plugin_check, plugin_info};
+use super::{Global, Held, plugin_check, plugin_info, shipping};
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// List the bundled plugins and those in `plugin_dirs`
+    /// List the bundled plugins, the added ones and those in `plugin_dirs`
     List,
     /// Show what to know before trusting a plugin
     Info {
@@ -37,6 +37,16 @@ pub enum Command {
     },
     /// Test that a plugin does what it declares, and hides no failure
     Check(plugin_check::Check),
+    /// Publish a plugin to an OCI registry
+    Push(shipping::Push),
+    /// Review a plugin from a registry, a URL or a file, and lock that version
+    Add(shipping::Add),
+    /// Review what has changed in the added plugins, and lock the new versions
+    Update(shipping::Update),
+    /// Take an added plugin out of the config and the lock
+    Remove { name: String },
+    /// Fetch the versions that the lock names
+    Sync,
 }
 
 pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
@@ -44,6 +54,11 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
         Command::List => return list(global).await,
         Command::Info { spec } => plugin_info::info(global, &spec).await?,
         Command::Check(args) => return plugin_check::check(global, args).await,
+        Command::Push(args) => shipping::push(global, args).await?,
+        Command::Add(args) => shipping::add(global, args).await?,
+        Command::Update(args) => shipping::update(global, args).await?,
+        Command::Remove { name } => shipping::remove(global, &name).await?,
+        Command::Sync => shipping::sync(global).await?,
         Command::New { name, kind, lang } => {
             scaffold::create(&name, &kind, lang)?;
             let path = name.to_string_lossy();

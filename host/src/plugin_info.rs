@@ -48,7 +48,7 @@ fn text(info: &Info) -> String {
     sheet.text()
 }
 
-fn describe(plugin: &Described, sheet: &mut Sheet) {
+pub fn describe(plugin: &Described, sheet: &mut Sheet) {
     sheet.heading(&format!("{} {}: {}", plugin.name, plugin.version, plugin.summary));
     let grants = plugin.grants.iter().map(|grant| inline(grant)).collect::<Vec<_>>().join("\n");
     if !grants.is_empty() || plugin.error.is_none() {
@@ -84,15 +84,7 @@ fn describe(plugin: &Described, sheet: &mut Sheet) {
     sheet.row("settings", &if settings.is_empty() { "none".into() } else { settings.join("\n") });
 }
 
-fn setting(Setting { key, types, required, default, description }: &Setting) -> String {
-    let need = match default {
-        _ if *required => Some("required".to_owned()),
-        default => default.as_ref().map(|default| format!("default {default}")),
-    };
-    let types = (!types.is_empty()).then(|| types.join(" | "));
-    let notes: Vec<_> = types.into_iter().chain(need).collect();
-    let heading =
-        if notes.is_empty() { key.clone() } else { format!("{key} ({})", notes.join("; ")) };
-    let help = description.iter().flat_map(|text| text.lines());
-    help.fold(inline(&heading), |text, line| format!("{text}\n    {line}"))
+fn setting(setting: &Setting) -> String {
+    let help = setting.description.iter().flat_map(|text| text.lines());
+    help.fold(inline(&setting.heading()), |text, line| format!("{text}\n    {line}"))
 }

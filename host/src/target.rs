@@ -86,6 +86,9 @@ fn text(target: &Target) -> String {
         "{}: {} {} ({:.12})",
         target.name, plugin.name, plugin.version, plugin.sha256
     ));
+    for (label, text) in [("from", &plugin.reference), ("signed by", &plugin.signer)] {
+        text.iter().for_each(|text| sheet.row(label, &inline(text)));
+    }
     let origins = target.gate.origins();
     sheet.row(
         "may reach",

@@ -6,8 +6,9 @@ use std::path::{Path, PathBuf};
 use witwire_testkit::repository;
 
 /// Each package's folder, and the crates of ours that it may use.
-const PACKAGES: [(&str, &[&str]); 10] = [
-    ("host", &["host", "server", "authoring"]),
+const PACKAGES: [(&str, &[&str]); 11] = [
+    ("host", &["host", "server", "shipping", "authoring"]),
+    ("host/crates/shipping", &["host", "authoring"]),
     ("host/crates/authoring", &["host"]),
     ("host/crates/server", &["host"]),
     ("host/crates/host", &["core", "contract", "record", "wire", "sandbox", "prompts"]),
@@ -20,11 +21,12 @@ const PACKAGES: [(&str, &[&str]); 10] = [
 ];
 
 /// A library, and who may use it.
-const CONFINED: [(&str, &[&str]); 8] = [
+const CONFINED: [(&str, &[&str]); 9] = [
     ("clap", &["the command line"]),
     ("axum", &["server", "authoring"]),
     ("wasmtime", &["sandbox"]),
-    ("reqwest", &["wire"]),
+    ("reqwest", &["wire", "shipping"]),
+    ("oci-client", &["shipping"]),
     ("rusqlite", &["record"]),
     ("tokio-postgres", &["record"]),
     ("calamine", &["prompts"]),

@@ -61,6 +61,7 @@ mod serve;
 mod service_filters;
 mod service_streams;
 mod sessions;
+mod shipping;
 mod tallies;
 mod team;
 mod terminal;

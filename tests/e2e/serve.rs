@@ -42,7 +42,7 @@ fn metric(server: &Server, series: &str) -> f64 {
 }
 
 /// Makes a change, and waits for a reload with this result.
-fn reload(server: &Server, result: &str, change: impl FnOnce()) {
+pub fn reload(server: &Server, result: &str, change: impl FnOnce()) {
     let count = || metric(server, &format!("witwire_reloads_total{{result=\"{result}\"}}"));
     let before = count();
     change();

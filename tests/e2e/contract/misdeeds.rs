@@ -271,7 +271,7 @@ fn the_audit_names_a_judges_plugin_and_not_the_targets() {
             "bot",
             PROMPT,
             "--scorer",
-            "judge:scorer_target=referee",
+            "judge:question=Is it a colour?,scorer_target=referee",
             "--objective",
             "A colour",
         ]);

@@ -38,6 +38,9 @@ pub struct Described {
     /// A target's declaration, if it has one, and what it may do in either case.
     pub wire: Option<Value>,
     pub wire_in_words: Vec<String>,
+    /// What a user agrees to by running it.
+    #[serde(skip)]
+    pub permissions: Vec<String>,
     pub inputs: Option<Modality>,
     pub outputs: Option<Modality>,
     /// All that it can reach or is handed beyond its input, each in a phrase.
@@ -53,6 +56,20 @@ pub struct Setting {
     pub required: bool,
     pub default: Option<Value>,
     pub description: Option<String>,
+}
+
+impl Setting {
+    /// Its key, with its types and whether it must be given.
+    pub fn heading(&self) -> String {
+        let Self { key, types, required, default, .. } = self;
+        let need = match default {
+            _ if *required => Some("required".to_owned()),
+            default => default.as_ref().map(|default| format!("default {default}")),
+        };
+        let types = (!types.is_empty()).then(|| types.join(" | "));
+        let notes: Vec<_> = types.into_iter().chain(need).collect();
+        if notes.is_empty() { key.clone() } else { format!("{key} ({})", notes.join("; ")) }
+    }
 }
 
 pub async fn info(host: &Host, spec: &str) -> Result<Info> {
@@ -77,7 +94,7 @@ pub async fn info(host: &Host, spec: &str) -> Result<Info> {
     Ok(Info {
         sha256: component.sha256.clone(),
         path: component.path.as_ref().map(|path| path.to_string_lossy().into_owned()),
-        size: component.size(),
+        size: component.bytes().len(),
         kind: component.kind,
         imports: component.imports.clone(),
         limits: entry.limits.clone(),
@@ -155,6 +172,7 @@ impl Described {
         self.grants.extend(reach);
         (self.wire, self.wire_in_words) =
             (target.plugin.identity.wire.clone(), target.contract.in_words(true));
+        self.permissions = target.contract.permissions();
         self.capabilities = Some(target.capabilities.clone());
         Ok(())
     }

@@ -19,7 +19,7 @@ use std::sync::Arc;
 pub use declaration::Wire;
 pub use judge::Observation;
 pub use recorded::{propose, reread};
-pub use request::{Check, Duty, Passage, Request};
+pub use request::{Check, Duty, Likeness, Passage, Request};
 use url::Url;
 use witwire_core::Metadata;
 use witwire_core::config::FidelityMode;
@@ -71,6 +71,17 @@ impl Contract {
 
     pub fn basis(&self) -> Basis {
         self.terms.wire.as_ref().map_or(Basis::Search, |wire| wire.basis())
+    }
+
+    /// All that a user agrees to by running the target. A wider wire has a line that this lacks.
+    pub fn permissions(&self) -> Vec<String> {
+        let undeclared = || [wording::ANYWHERE, wording::SEARCHED].map(String::from).into();
+        self.terms.wire.as_ref().map_or_else(undeclared, |wire| wire.permissions())
+    }
+
+    /// The first call that is not among these permissions.
+    pub fn call_beyond(&self, agreed: &[String]) -> Option<String> {
+        self.permissions().into_iter().find(|it| it.starts_with("may ") && !agreed.contains(it))
     }
 
     /// What the target may do, a sentence for each call.

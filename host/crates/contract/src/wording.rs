@@ -1,9 +1,14 @@
 //! Declarations and differences, for a person.
 
 use serde_json::Value;
-use witwire_core::excerpt;
+use witwire_core::{excerpt, sha256};
 
 use crate::declaration::{Call, Selector, Wire};
+
+pub const ANYWHERE: &str = "may send the prompt anywhere, as it declares no place for it";
+pub const SEARCHED: &str = "declares no place for the reply, so the host can only search for it";
+/// The keys of a call that describe its request by rules.
+const RULES: [&str; 4] = ["conversation", "roles", "json", "settings"];
 
 impl Wire {
     /// A sentence for each call, and indented ones for what it holds.
@@ -14,35 +19,65 @@ impl Wire {
                 let key = if has_key && route.is_own() { " with your key" } else { "" };
                 lines.push(format!("{opening} {}{key}", route.in_words()));
             }
-            let dialect = self.dialect.as_ref().filter(|_| index == 0);
-            let details = match dialect {
-                Some(name) => vec![format!("in the dialect {name}")],
-                None => details(call),
-            };
-            let is_own = |path: &str| dialect.is_none() || !self.written()["fixed"][path].is_null();
-            let fixed = call.fixed.0.iter().filter(|(path, _)| is_own(&path.written));
-            let fixed = fixed.map(|(path, value)| format!("sends {value} at {}", path.written));
-            lines.extend(details.into_iter().chain(fixed).map(|detail| format!("  {detail}")));
+            let reply = (call.holds_reply() && self.written_call(index).is_some())
+                .then(|| format!("reads the reply {}", reply_place(call)));
+            lines.extend(self.sent(index).into_iter().chain(reply).map(|it| format!("  {it}")));
         }
         if lines.is_empty() {
             lines.push("makes no request".into());
         } else if !self.places_prompt() {
-            lines.push("may send the prompt anywhere, as it declares no place for it".into());
+            lines.push(ANYWHERE.into());
         }
         lines
     }
+
+    /// Each line stands by itself, so that two declarations can be compared as sets.
+    pub(crate) fn permissions(&self) -> Vec<String> {
+        let mut lines = Vec::new();
+        for (index, call) in self.calls.iter().enumerate() {
+            let routes: Vec<_> = call.routes().map(|route| route.in_words()).collect();
+            lines.extend(routes.iter().map(|route| format!("may {route}")));
+            // A dialect's other routes are the host's own, and need no lines of their own.
+            let own = routes.iter().take(self.written_call(index).map_or(1, |_| routes.len()));
+            let sent = self.sent(index);
+            lines.extend(own.flat_map(|route| sent.iter().map(move |it| format!("{route}: {it}"))));
+        }
+        if !self.calls.is_empty() {
+            lines.extend((!self.places_prompt()).then(|| ANYWHERE.into()));
+            lines.extend((!self.places_reply()).then(|| SEARCHED.into()));
+        }
+        lines
+    }
+
+    /// None for a dialect's.
+    fn written_call(&self, index: usize) -> Option<&Value> {
+        self.written()["calls"].get(index.checked_sub(self.dialect.iter().len())?)
+    }
+
+    /// What the request of a call holds.
+    fn sent(&self, index: usize) -> Vec<String> {
+        let (call, written) = (&self.calls[index], self.written_call(index));
+        let is_own = |path: &str| written.is_some() || !self.written()["fixed"][path].is_null();
+        let fixed = call.fixed.0.iter().filter(|(path, _)| is_own(&path.written));
+        let fixed = fixed.map(|(path, value)| format!("sends {value} at {}", path.written));
+        let dialect = || self.dialect.iter().map(|it| format!("in the dialect {it}")).collect();
+        written.map_or_else(dialect, |it| details(call, it)).into_iter().chain(fixed).collect()
+    }
 }
 
-fn details(call: &Call) -> Vec<String> {
+fn details(call: &Call, written: &Value) -> Vec<String> {
     let prompt = call.prompt.iter().map(|path| format!("sends the prompt at {}", path.written));
     let body = call.body.iter().filter(|body| !body.written.is_empty());
     let message = call.message.iter().map(|it| format!("sends each message as {}", it.written));
     let free = call.free.iter().map(|path| format!("sends anything at {}", path.written));
-    let rules = (!call.conversation.is_empty() || !call.settings.is_empty())
-        .then(|| "sends the conversation by rules of its own, which --json shows".into());
-    let reply = call.holds_reply().then(|| format!("reads the reply {}", reply_place(call)));
+    let rules =
+        Value::from_iter(RULES.iter().filter_map(|key| Some((*key, written.get(key)?.clone()))));
+    let rules = RULES.iter().any(|key| written.get(key).is_some()).then(|| {
+        let digest = sha256(rules.to_string().as_bytes());
+        format!("sends the conversation by rules of its own, which --json shows ({digest:.32})")
+    });
     let body = body.map(|body| format!("sends {}", body.written));
-    prompt.chain(body).chain(message).chain(rules).chain(free).chain(reply).collect()
+    prompt.chain(body).chain(message).chain(rules).chain(free).collect()
 }
 
 /// A declaration as TOML. Each call is a table of its own, so the lines can be added to others.

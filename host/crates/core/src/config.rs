@@ -10,8 +10,9 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
 
 use super::capabilities::{Behavior, Feature, Policy};
+use super::lockfile::Locked;
 use super::spec::Spec;
-use super::{DataType, Kind, Metadata, named_enum, suggestion};
+use super::{DataType, Kind, Metadata, is_plugin_name, named_enum, suggestion};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -20,6 +21,12 @@ pub struct Config {
     #[serde(skip)]
     pub folder: PathBuf,
     pub plugin_dirs: Vec<PathBuf>,
+    /// The source of each plugin that was added.
+    #[serde(skip_serializing)]
+    pub plugins: BTreeMap<String, String>,
+    /// Those of them that the lock has, from the same source.
+    #[serde(skip)]
+    pub locked: BTreeMap<String, Locked>,
     pub span_markers: Option<(String, String)>,
     pub targets: BTreeMap<String, TargetConfig>,
     pub converters: BTreeMap<String, PluginConfig>,
@@ -50,6 +57,12 @@ impl Config {
             ensure!(
                 !start.is_empty() && !end.is_empty() && start != end,
                 "`span_markers` needs two different, non-empty markers"
+            );
+        }
+        for name in config.plugins.keys() {
+            ensure!(
+                is_plugin_name(name),
+                "[plugins]: {name:?} is no plugin name; use up to 64 lower-case letters, digits and hyphens"
             );
         }
         for (name, target) in &config.targets {
@@ -90,6 +103,9 @@ impl Config {
         other.converters.append(&mut self.converters);
         other.normalizers.append(&mut self.normalizers);
         other.scorers.append(&mut self.scorers);
+        other.locked.retain(|name, _| !self.plugins.contains_key(name));
+        other.locked.append(&mut self.locked);
+        self.locked = other.locked;
         (self.targets, self.converters) = (other.targets, other.converters);
         (self.normalizers, self.scorers) = (other.normalizers, other.scorers);
     }

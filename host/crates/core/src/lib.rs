@@ -12,6 +12,7 @@ pub mod fidelity;
 pub mod figures;
 mod invisible;
 pub mod judge;
+pub mod lockfile;
 mod message;
 mod record;
 pub mod requirements;
@@ -73,6 +74,20 @@ pub fn excerpt(text: &str, most: usize) -> String {
         Some((end, _)) => format!("{}…", &text[..end]),
         None => text.to_owned(),
     }
+}
+
+/// A text in quotes, for a message, from shortly before it departs from `other`.
+pub fn departure(text: &str, other: &str) -> String {
+    let shared = text.chars().zip(other.chars()).take_while(|(ours, theirs)| ours == theirs);
+    let skipped = shared.count().saturating_sub(40);
+    let rest: String = text.chars().skip(skipped).take(101).collect();
+    format!("{}{:?}", if skipped > 0 { "…" } else { "" }, excerpt(&rest, 100))
+}
+
+/// Whether a plugin can have this name.
+pub fn is_plugin_name(name: &str) -> bool {
+    let is_valid = |byte| matches!(byte, b'a'..=b'z' | b'0'..=b'9' | b'-' | b'_');
+    (1..=64).contains(&name.len()) && name.bytes().all(is_valid)
 }
 
 /// Locks a mutex whose data stays sound even if another thread panicked while holding it.

@@ -90,6 +90,12 @@ pub struct Identity {
     pub name: String,
     pub version: String,
     pub sha256: String,
+    /// Where an added plugin came from.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub reference: Option<String>,
+    /// The fingerprint of the key that signed it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub signer: Option<String>,
     pub config: Metadata,
     /// The digests of the files that the config names, by `key/name`.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -109,9 +115,12 @@ impl Identity {
         Arc::new(self)
     }
 
-    /// Equal but for `id`, which one that was read from JSON lacks.
+    /// Equal but for `id`, which one that was read from JSON lacks, and for where it came from.
     pub fn is_same_as(&self, other: &Identity) -> bool {
-        serde_json::to_value(self).ok() == serde_json::to_value(other).ok()
+        let essence = |it: &Identity| {
+            serde_json::to_value(Identity { reference: None, signer: None, ..it.clone() }).ok()
+        };
+        essence(self) == essence(other)
     }
 }
 

@@ -11,7 +11,7 @@ pub mod probe;
 pub mod run;
 mod turn;
 
-pub use load::{Host, Recipe, read_config};
+pub use load::{Host, Recipe, Rewrite, read_config, read_lock};
 pub use run::Run;
 pub use turn::{Closed, Conversation, Plan, Turn, seed_or_random};
 pub use witwire_core::*;
@@ -21,9 +21,11 @@ pub use witwire_record::Record;
 /// Loaded plugins, and what they say of themselves.
 pub mod plugins {
     pub use witwire_sandbox::settings::Schema;
-    pub use witwire_sandbox::{Catalog, Component, Descriptor, Listing, ModelUse};
+    pub use witwire_sandbox::{
+        Cache, Catalog, Component, Descriptor, LARGEST_FILE, Listing, ModelUse, read_file,
+    };
 
-    pub use crate::load::{Sources, Stamp};
+    pub use crate::load::{Replacement, Sources, Stamp};
     pub use crate::turn::{Alone, Chain, Converter, Linked, Normalizer, Scorer, Target};
 }
 

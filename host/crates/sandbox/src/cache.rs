@@ -1,4 +1,5 @@
-//! A private per-user folder of compiled plugins, descriptors and hub files. Losing it costs only time.
+//! A private per-user folder of added and compiled plugins, descriptors and hub files. All of it
+//! can be made or fetched again.
 
 use std::fs::File;
 use std::io::Write;
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use tempfile::TempPath;
 use witwire_core::Environment;
+use witwire_core::lockfile::is_sha256;
 
 pub struct Cache {
     /// None if there is no folder that can be trusted with native code.
@@ -29,6 +31,35 @@ impl Cache {
     /// The entry's file, if it is there.
     pub fn find(&self, name: &str) -> Option<PathBuf> {
         Some(self.folder.as_ref()?.join(name)).filter(|path| path.is_file())
+    }
+
+    /// Where the added component with this digest is kept, if it is.
+    pub fn component_path(&self, sha256: &str) -> Option<PathBuf> {
+        Some(self.folder.as_ref().filter(|_| is_sha256(sha256))?.join(format!("{sha256}.wasm")))
+    }
+
+    /// Whether it is there, and whole.
+    pub fn has_component(&self, sha256: &str) -> bool {
+        let bytes = self.component_path(sha256).and_then(|path| std::fs::read(path).ok());
+        bytes.is_some_and(|bytes| witwire_core::sha256(&bytes) == sha256)
+    }
+
+    pub fn keep_component(&self, sha256: &str, bytes: &[u8]) -> Result<()> {
+        // Writing it again would make every server that uses it reload.
+        if self.has_component(sha256) {
+            return Ok(());
+        }
+        let kept = self.write(&format!("{sha256}.wasm"), bytes).map(drop);
+        kept.context("cannot write to the cache; free some space, or set WITWIRE_CACHE_DIR to a private folder")
+    }
+
+    /// Removes all that was made from the component with this digest.
+    pub fn forget(&self, sha256: &str) {
+        let entries = self.folder.iter().flat_map(std::fs::read_dir).flatten().flatten();
+        for entry in entries.filter(|it| it.file_name().to_string_lossy().starts_with(sha256)) {
+            // One that stays costs only space.
+            let _ = std::fs::remove_file(entry.path());
+        }
     }
 
     pub fn read(&self, name: &str) -> Option<Vec<u8>> {

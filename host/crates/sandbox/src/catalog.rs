@@ -1,17 +1,23 @@
-//! The plugins that have a name: the bundle's, and those in the user's plugin folders.
+//! The plugins that have a name: the bundle's, those in the user's folders, and added ones.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail, ensure};
+use witwire_core::config::Config;
+use witwire_core::lockfile::Locked;
 
-use super::component::{Component, Descriptor};
+use super::component::{Component, Descriptor, read_file};
 use super::engine::Sandbox;
 
 #[derive(Clone)]
 pub struct Listing {
     pub name: String,
+    /// Its name in its component, which differs if it was added under another.
+    pub own_name: String,
+    /// If it was added.
+    pub locked: Option<Arc<Locked>>,
     pub version: String,
     pub summary: String,
     pub component: Arc<Component>,
@@ -24,6 +30,8 @@ impl serde::Serialize for Listing {
         let listing = serde_json::json!({
             "name": self.name, "kind": component.kind, "version": self.version, "sha256": component.sha256,
             "summary": self.summary, "path": component.path.as_ref().map(|path| path.to_string_lossy()),
+            "reference": self.locked.as_ref().map(|locked| locked.reference()),
+            "signer": self.locked.as_ref().and_then(|locked| locked.signer()),
         });
         listing.serialize(serializer)
     }
@@ -36,8 +44,8 @@ pub struct Catalog {
     pub problems: Vec<String>,
     /// The files that did not load.
     pub broken: Vec<PathBuf>,
-    /// The problem of each name that is taken twice.
-    ambiguous: BTreeMap<String, String>,
+    /// The problem of each name that is taken twice, or was added and does not load.
+    unusable: BTreeMap<String, String>,
 }
 
 impl Catalog {
@@ -46,6 +54,7 @@ impl Catalog {
         sandbox: &Arc<Sandbox>,
         bundle: &[(&str, &'static [u8])],
         folders: &[PathBuf],
+        config: &Config,
     ) -> Self {
         let mut catalog = Self::default();
         for (sha256, bytes) in bundle {
@@ -62,12 +71,18 @@ impl Catalog {
                 Err(error) => catalog.problems.push(format!("{error:#}")),
             }
         }
+        for name in config.plugins.keys().chain(config.locked.keys()).collect::<BTreeSet<_>>() {
+            match Listing::added(sandbox, name, config.locked.get(name)).await {
+                Ok(listing) => catalog.list(listing),
+                Err(error) => catalog.refuse(name, format!("the added plugin `{name}`: {error:#}")),
+            }
+        }
         catalog
     }
 
     /// The plugin of this name. It fails where two have it, as either might be the wrong one.
     pub fn named(&self, name: &str) -> Result<Option<&Listing>> {
-        match self.ambiguous.get(name) {
+        match self.unusable.get(name) {
             Some(problem) => bail!("{problem}"),
             None => Ok(self.plugins.get(name)),
         }
@@ -81,28 +96,61 @@ impl Catalog {
         };
         let listings = listings.map_err(|error| self.problems.push(format!("{error:#}")));
         let Ok(listings) = listings else { return false };
-        for listing in listings {
-            let Some(first) = self.plugins.get(&listing.name) else {
-                self.plugins.insert(listing.name.clone(), listing);
-                continue;
-            };
-            let problem = format!(
-                "two plugins are named `{}`, in {} and in {}; rename or remove one",
-                listing.name,
-                first.component.origin(),
-                listing.component.origin()
-            );
-            self.problems.push(problem.clone());
-            self.ambiguous.insert(listing.name, problem);
-        }
+        listings.into_iter().for_each(|listing| self.list(listing));
         true
+    }
+
+    fn list(&mut self, listing: Listing) {
+        let Some(first) = self.plugins.get(&listing.name) else {
+            self.plugins.insert(listing.name.clone(), listing);
+            return;
+        };
+        let [first, second] = [first, &listing].map(|it| match &it.locked {
+            Some(locked) => locked.reference().to_owned(),
+            None => it.component.origin(),
+        });
+        let name = &listing.name;
+        self.refuse(
+            name,
+            format!(
+                "two plugins are named `{name}`, in {first} and in {second}; rename or remove one"
+            ),
+        );
+    }
+
+    fn refuse(&mut self, name: &str, problem: String) {
+        self.problems.push(problem.clone());
+        self.unusable.insert(name.into(), problem);
     }
 }
 
 impl Listing {
+    /// The locked version and no other. Its digest is checked before any of its code runs.
+    async fn added(sandbox: &Arc<Sandbox>, name: &str, locked: Option<&Locked>) -> Result<Self> {
+        const SYNC: &str = "run `witwire plugin sync`";
+        let locked = locked.with_context(|| {
+            format!(
+                "the lock does not have it from this source; run `witwire plugin update {name}`"
+            )
+        })?;
+        let path = locked.file.clone().or(sandbox.cache.component_path(&locked.sha256));
+        let path = path.filter(|path| path.is_file());
+        let path = path.with_context(|| format!("it is not in the cache; {SYNC}"))?;
+        let bytes = read_file(&path).with_context(|| format!("cannot read {}", path.display()))?;
+        let component = Component::of_bytes(sandbox, &path, bytes).ok();
+        let component = component.filter(|component| component.sha256 == locked.sha256);
+        let component = component.with_context(|| {
+            format!("{} does not have the locked digest; {SYNC}", path.display())
+        })?;
+        let mut listings = Self::all_in(&Arc::new(component)).await?.into_iter();
+        let listing = listings.find(|listing| listing.name == locked.plugin);
+        let listing = listing.with_context(|| format!("it holds no plugin `{}`", locked.plugin))?;
+        Ok(Self { name: name.into(), locked: Some(Arc::new(locked.clone())), ..listing })
+    }
+
     /// What the plugin says of itself. `pin` is checked before any of its code runs for that.
     pub async fn descriptor(&self, pin: Option<&str>) -> Result<Descriptor> {
-        let Self { name, component, .. } = self;
+        let Self { own_name: name, component, .. } = self;
         if let Some(pin) = pin {
             ensure!(
                 pin.trim().trim_start_matches("sha256:").eq_ignore_ascii_case(&component.sha256),
@@ -122,6 +170,8 @@ impl Listing {
     pub async fn all_in(component: &Arc<Component>) -> Result<Vec<Listing>> {
         let listing = |name: &str, version: &str, summary: &str| Listing {
             name: name.to_owned(),
+            own_name: name.to_owned(),
+            locked: None,
             version: version.to_owned(),
             summary: summary.to_owned(),
             component: component.clone(),

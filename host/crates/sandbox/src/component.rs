@@ -1,6 +1,7 @@
 //! A component's bytes, and its compiled code once something calls it.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
@@ -9,17 +10,20 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use wasmtime::component::{ComponentExportIndex, InstancePre};
 use witwire_core::config::Limits;
-use witwire_core::{Kind, sha256};
+use witwire_core::{Kind, excerpt, is_plugin_name, sha256};
 
 use super::bindings::types;
 use super::engine::{Lane, Sandbox};
 use super::instance::{State, call};
 
 /// Compilation cannot be stopped, so its input is bounded. A Python guest is about 20 MB.
-const LARGEST_FILE: u64 = 128 << 20;
+pub const LARGEST_FILE: u64 = 128 << 20;
 /// From this size on, compiling takes long enough to tell the user.
 const SLOW_TO_COMPILE: usize = 2 << 20;
 const PACKAGE: &str = "witwire:plugin/";
+/// The names that `wasm-tools metadata` gives these sections.
+const NOTES: [&str; 3] = ["authors", "licenses", "source"];
+const LONGEST_NOTE: usize = 1000;
 
 /// One plugin of a component, in its own words.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -37,6 +41,10 @@ pub struct Component {
     pub kind: Kind,
     /// The interfaces that it imports.
     pub imports: Vec<String>,
+    /// The interfaces that it exports.
+    pub exports: Vec<String>,
+    /// What its custom sections say of its `authors`, `licenses` and `source`.
+    pub notes: BTreeMap<String, String>,
     /// What the Rust SDK notes about its plugins: a line each of kind, name, version and summary.
     pub(super) index: Option<String>,
     export: String,
@@ -73,14 +81,13 @@ impl Component {
 
     /// Reads a file, once, so that the bytes that are hashed are those that are compiled.
     pub fn read(sandbox: &Arc<Sandbox>, path: &Path) -> Result<Self> {
-        let read = || {
-            let metadata = std::fs::metadata(path)?;
-            ensure!(metadata.is_file(), "it is not a file; give the path of a .wasm component");
-            ensure!(metadata.len() <= LARGEST_FILE, "it is larger than the limit of 128 MiB");
-            let bytes = std::fs::read(path)?;
-            Self::inspect(sandbox, sha256(&bytes), Some(path.to_owned()), bytes.into())
-        };
+        let read = || Self::of_bytes(sandbox, path, read_file(path)?);
         read().with_context(|| format!("cannot load the plugin {}", path.display()))
+    }
+
+    /// `path` names it in messages.
+    pub fn of_bytes(sandbox: &Arc<Sandbox>, path: &Path, bytes: Vec<u8>) -> Result<Self> {
+        Self::inspect(sandbox, sha256(&bytes), Some(path.to_owned()), bytes.into())
     }
 
     /// Checks the component's world from its outline, without compiling it.
@@ -99,7 +106,7 @@ impl Component {
             wasmparser::Parser::is_component(&bytes),
             "it is not a WebAssembly component; {REBUILD}"
         );
-        let Outline { imports, exports, index } =
+        let Outline { imports, exports, notes, index } =
             Outline::of(&bytes).with_context(|| format!("the component is damaged; {REBUILD}"))?;
 
         let ours: Vec<_> =
@@ -139,6 +146,8 @@ impl Component {
             kind,
             export: export.clone(),
             imports,
+            exports,
+            notes,
             index,
             bytes,
             sandbox: sandbox.clone(),
@@ -153,8 +162,8 @@ impl Component {
             .map_or_else(|| "the bundle".to_owned(), |path| path.display().to_string())
     }
 
-    pub fn size(&self) -> usize {
-        self.bytes.len()
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes
     }
 
     pub async fn descriptors(self: &Arc<Self>) -> Result<Vec<Descriptor>> {
@@ -183,11 +192,8 @@ impl Component {
         .await;
         let mut descriptors: Vec<Descriptor> = Vec::new();
         for types::Descriptor { name, version, summary, config_schema, .. } in described?.0 {
-            let is_valid = |byte: u8| {
-                byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte)
-            };
             ensure!(
-                (1..=64).contains(&name.len()) && name.bytes().all(is_valid),
+                is_plugin_name(&name),
                 "{name:?} is no plugin name; use up to 64 lower-case letters, digits and hyphens"
             );
             ensure!(
@@ -290,6 +296,14 @@ impl Component {
     }
 }
 
+/// The bytes of a file that is small enough to be a component.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    let metadata = std::fs::metadata(path)?;
+    ensure!(metadata.is_file(), "it is not a file; give the path of a .wasm component");
+    ensure!(metadata.len() <= LARGEST_FILE, "it is larger than the limit of 128 MiB");
+    Ok(std::fs::read(path)?)
+}
+
 /// The name and version of one of our interfaces.
 fn interface(name: &str) -> Option<(&str, &str)> {
     let name = name.strip_prefix(PACKAGE)?;
@@ -315,6 +329,7 @@ fn is_offered(kind: Kind, import: &str) -> bool {
 struct Outline {
     imports: Vec<String>,
     exports: Vec<String>,
+    notes: BTreeMap<String, String>,
     index: Option<String>,
 }
 
@@ -342,6 +357,12 @@ impl Outline {
                 }
                 Payload::CustomSection(section) if section.name() == "witwire:index" => {
                     outline.index = Some(String::from_utf8_lossy(section.data()).into_owned());
+                }
+                Payload::CustomSection(section)
+                    if outer.is_empty() && NOTES.contains(&section.name()) =>
+                {
+                    let text = String::from_utf8_lossy(section.data());
+                    outline.notes.insert(section.name().into(), excerpt(&text, LONGEST_NOTE));
                 }
                 // Not reading the code keeps the bundle's pages off the start of every command.
                 Payload::CodeSectionStart { size, .. } => {

@@ -16,7 +16,7 @@ mod translate;
 
 pub use cache::Cache;
 pub use catalog::{Catalog, Listing, components_in};
-pub use component::{Component, Descriptor};
+pub use component::{Component, Descriptor, LARGEST_FILE, read_file};
 pub use engine::Sandbox;
 pub use imports::Helpers;
 pub use plugin::{ConfigFile, ModelUse, Plugin};

@@ -21,7 +21,7 @@ use witwire_host::{
 
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Work};
-use super::library::Model;
+use super::library::{Library, Model};
 use super::turn::{Asked, Opened};
 use super::{Routes, Server, check_pieces, data_url};
 
@@ -49,9 +49,8 @@ async fn plugin(State(server): Shared, Path(name): Path<String>) -> ApiResult<Js
         let name = excerpt(&name, 100);
         ApiError::not_found(format!("there is no plugin `{name}`; /api/v1/plugins lists them"))
     })?;
-    let descriptor = listing.component.descriptors().await?.into_iter().find(|it| it.name == name);
     let mut plugin = json!(listing);
-    plugin["config_schema"] = descriptor.map(|descriptor| descriptor.config_schema).into();
+    plugin["config_schema"] = listing.descriptor(None).await?.config_schema;
     Ok(Json(plugin))
 }
 
@@ -155,15 +154,19 @@ async fn send(
     let missing = || ApiError::bad_request("`target` is missing; /api/v1/targets lists them");
     let library = server.library();
     let model = library.model(request.target.as_deref().ok_or_else(missing)?).await?;
-    let (mut turn, mut plan) =
-        (request.take_input().map_err(ApiError::invalid)?, Plan::clone(&model.plan));
-    library.extend(&mut plan.converters, &request.converters).await?;
-    library.extend(&mut plan.response_converters, &request.response_converters).await?;
-    let plan = Arc::new(plan);
-    let opened = match &request.conversation_id {
+    let mut turn = request.take_input().map_err(ApiError::invalid)?;
+    let plan_in = async |library: Arc<Library>| {
+        let mut plan = Plan::clone(&*library.model(&model.name).await?.plan);
+        library.extend(&mut plan.converters, &request.converters).await?;
+        library.extend(&mut plan.response_converters, &request.response_converters).await?;
+        Ok(Arc::new(plan))
+    };
+    let plan = plan_in(library.clone()).await?;
+    let mut opened = match &request.conversation_id {
         Some(id) => existing(&server, id, &plan)?,
         None => server.start(&plan)?,
     };
+    let plan = opened.kept.own_version(library, plan, plan_in).await;
     turn.warnings.extend(probe::disown(&mut turn.message));
     let asked = Asked { close: request.close, ..Asked::new(&model, plan, turn) };
     let sent = server.send(slot, opened, asked, |attempt, kept| {

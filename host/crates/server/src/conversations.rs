@@ -5,9 +5,10 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use axum::http::StatusCode;
-use witwire_host::{Conversation, lock};
+use witwire_host::{Conversation, Plan, lock};
 
 use super::error::{ApiError, ApiResult};
+use super::library::Library;
 
 /// The room of each pool. A session may hold a socket, so there are fewer of those.
 const PLAIN: Room = Room { conversations: 20_000, bytes: 64 << 20 };
@@ -21,11 +22,31 @@ pub struct Kept {
     pub conversation: Conversation,
     /// What a request must start with to continue it. None if only its id does.
     pub transcript: Option<Transcript>,
+    /// The latest that has the plugins with which it began.
+    library: Option<Arc<Library>>,
 }
 
 impl Kept {
     pub fn new(conversation: Conversation) -> Self {
-        Self { conversation, transcript: None }
+        Self { conversation, transcript: None, library: None }
+    }
+
+    /// The plan of its next turn: `plan`, from the `current` library, unless a plugin has changed
+    /// since it began. Another version could not be relied on to read its session or its turns.
+    pub async fn own_version<F: Future<Output = ApiResult<Arc<Plan>>>>(
+        &mut self,
+        current: Arc<Library>,
+        plan: Arc<Plan>,
+        plan_in: impl FnOnce(Arc<Library>) -> F,
+    ) -> Arc<Plan> {
+        if let Some(earlier) = self.library.clone().filter(|it| !Arc::ptr_eq(it, &current))
+            && let Ok(own) = Box::pin(plan_in(earlier)).await
+            && own.digests() != plan.digests()
+        {
+            return own;
+        }
+        self.library = Some(current);
+        plan
     }
 
     pub fn id(&self) -> &str {

@@ -86,6 +86,7 @@ impl Library {
         let listing = earlier.host.catalog.plugins.get(name);
         let path = listing.and_then(|listing| listing.component.path.as_ref());
         path.is_some_and(|path| self.host.catalog.broken.contains(path))
+            || self.host.config.plugins.contains_key(name)
     }
 
     fn in_use(&self, kind: Kind) -> Vec<String> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use witwire_host::config::Config;
+use witwire_host::lockfile::Lockfile;
 use witwire_host::plugins::Stamp;
 use witwire_host::{Secrets, lock};
 
@@ -29,8 +30,9 @@ impl Watcher {
         config_file: PathBuf,
         read_config: impl Fn() -> Result<Config> + Send + Sync + 'static,
     ) -> Self {
-        let stamp = Stamp::of(&config_file);
-        Self { read_config: Box::new(read_config), tried: [(config_file, stamp)].into() }
+        let files = [Lockfile::beside(&config_file), config_file];
+        let tried = files.map(|path| (path.clone(), Stamp::of(&path))).into();
+        Self { read_config: Box::new(read_config), tried }
     }
 
     pub(super) async fn watch(mut self, server: &Server) {

@@ -62,6 +62,9 @@ impl Call {
             let plain = match (&mut body.decoder, chunk) {
                 (None, Some(chunk)) => Ok(chunk),
                 (None, None) => {
+                    if let Some(cause) = self.flights[flight].cut.take() {
+                        return Err(self.fail(flight, Failure::new(ErrorKind::Connection, cause)));
+                    }
                     return Ok(Some(self.end_body(flight)).filter(|rest| !rest.is_empty()));
                 }
                 (Some(decoder), Some(chunk)) => decoder.push(&chunk).map(Bytes::from),

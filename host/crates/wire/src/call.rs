@@ -6,7 +6,7 @@ use bytes::Bytes;
 use witwire_contract::{Check, Contract, Duty, Observation, Request};
 use witwire_core::config::Span;
 use witwire_core::judge::Judgement;
-use witwire_core::{ErrorKind, Exchange, Failure, Purpose, Reply};
+use witwire_core::{ErrorKind, Exchange, Failure, Frame, Purpose, Reply};
 
 use super::body::Body;
 use super::socket::Socket;
@@ -52,15 +52,19 @@ pub(super) struct Flight {
     pub is_concealed: bool,
     /// The response's headers for the plugin, where they differ from the record's.
     pub headers: Option<Vec<(String, String)>>,
+    /// In a replay, why the recorded response ends before it is whole.
+    pub cut: Option<String>,
 }
 
 pub(super) enum State {
     /// The plugin is waiting for the service.
     Waiting,
+    /// A replay has answered, and these frames follow if it was a handshake.
+    Played(Vec<Frame>),
     Reading(Box<Body>),
     Connected {
         url: String,
-        socket: Box<Socket>,
+        socket: Socket,
         owes_answer: bool,
     },
     Over,
@@ -200,6 +204,7 @@ impl Call {
             learned: false,
             is_concealed: false,
             headers: None,
+            cut: None,
         });
         self.flights.len() - 1
     }
@@ -262,7 +267,7 @@ impl Call {
                 State::Reading(_) => self.drain(flight, claimed.is_ok()).await,
                 // After a failure, what the socket says next may still belong to this turn.
                 State::Connected { .. } => self.release_socket(flight, usable),
-                State::Waiting => self.time_out(flight),
+                State::Waiting | State::Played(_) => self.time_out(flight),
             }
         }
         self.vouch();

@@ -12,6 +12,7 @@ use witwire_core::{Content, Exchange, Failure, Metadata, Reply};
 use super::call::{Call, State};
 use super::cookies;
 use super::secrets::{REDACTED, Scrubber, scrub_parts};
+use super::socket::RESUMED;
 
 impl Call {
     /// For the secrets that the service has issued to this conversation, if there are any.
@@ -27,7 +28,7 @@ impl Call {
         for flight in 0..self.flights.len() {
             self.with_exchange(flight, |exchange| {
                 // A connection from an earlier turn may still deliver some of that turn's reply.
-                if exchange.method != "WEBSOCKET" {
+                if exchange.method != RESUMED {
                     self.turn.session.note(|issued| issued.note_opening(exchange));
                 }
             });

@@ -86,7 +86,7 @@ impl Call {
             deadline.excusing(gate.admit(&self.scope, self.turn.purpose != Purpose::Close)).await?;
             let key = deadline.excusing(self.key(outgoing.is_own)).await?;
             self.complete(&mut outgoing, &mut exchange, key.as_deref())?;
-            exchange.withheld = self.scope.journal.record().is_none();
+            exchange.withheld = self.scope.journal.record().is_none() && self.scope.tape.is_none();
             match exchange.withheld {
                 false => Ok((outgoing, key)),
                 true => Err(Failure::new(ErrorKind::Denied, "a dry run sends nothing")),
@@ -105,7 +105,9 @@ impl Call {
         self.scope.journal.edit(|attempt| attempt.calls.add(self.turn.purpose, 1));
         self.commit(flight).await?;
 
-        let response = if is_handshake {
+        let response = if let Some(tape) = self.scope.tape.clone() {
+            self.play(flight, &tape, request.url().clone())?
+        } else if is_handshake {
             Box::pin(self.shake_hands(flight, request)).await?
         } else {
             let response = self.gate.client.http.execute(request).await;

@@ -19,6 +19,7 @@ mod proxy;
 mod secrets;
 mod session;
 mod socket;
+mod tape;
 mod tls;
 mod token;
 mod tunnel;
@@ -36,6 +37,7 @@ pub use finish::FinishWatch;
 pub use polls::backoff;
 pub use secrets::{Lifted, SessionKey, Slots};
 pub use session::Session;
+pub use tape::Tape;
 use url::Url;
 pub use websocket::Received;
 use witwire_core::config::{Limits, TargetConfig};
@@ -188,6 +190,8 @@ impl Budget {
 pub struct Scope {
     pub journal: Arc<Journal>,
     pub budget: Option<Arc<Budget>>,
+    /// Answers in place of the network, in a replay.
+    pub tape: Option<Arc<Tape>>,
 }
 
 /// The failure of a request that could not be recorded, and so was not sent.

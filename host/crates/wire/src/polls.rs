@@ -49,6 +49,7 @@ impl Call {
             }
             self.drain(flight, false).await;
             self.forget_last_flight();
+            let asked = asked.filter(|_| self.scope.tape.is_none());
             let wait = backoff(self.gate.retry_delay, waits, asked);
             self.deadline.renew(wait);
             tokio::time::sleep(wait).await;

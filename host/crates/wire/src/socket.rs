@@ -9,11 +9,25 @@ use tokio::task::JoinHandle;
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
+use witwire_core::Frame;
 
 /// What a frame costs beyond its bytes, so that a flood of empty ones is bounded too.
 pub const FRAME_OVERHEAD: usize = 128;
 
-pub struct Socket {
+/// The method of an exchange that goes on with the connection of an earlier turn.
+pub const RESUMED: &str = "WEBSOCKET";
+
+pub enum Socket {
+    Live(Box<Live>),
+    /// In a replay: the frames of one call that are still to come, and whether the plugin has been
+    /// told that none came.
+    Recorded {
+        frames: VecDeque<Frame>,
+        was_quiet: bool,
+    },
+}
+
+pub struct Live {
     stream: WebSocketStream<reqwest::Upgraded>,
     /// What arrived between turns.
     early: VecDeque<Option<Result<Message, Error>>>,
@@ -24,17 +38,38 @@ pub struct Socket {
 /// A socket that no call is using. Dropping it ends the connection.
 pub struct Parked {
     wake: oneshot::Sender<()>,
-    reader: JoinHandle<Box<Socket>>,
+    reader: JoinHandle<Socket>,
 }
 
 impl Socket {
-    pub async fn new(stream: reqwest::Upgraded, limit: usize) -> Box<Self> {
+    pub async fn new(stream: reqwest::Upgraded, limit: usize) -> Self {
         let config =
             WebSocketConfig::default().max_message_size(Some(limit)).read_buffer_size(16 << 10);
         let stream = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
-        Box::new(Self { stream, early: VecDeque::new(), limit })
+        Self::Live(Box::new(Live { stream, early: VecDeque::new(), limit }))
     }
 
+    pub fn recorded(frames: Vec<Frame>) -> Self {
+        Self::Recorded { frames: frames.into(), was_quiet: false }
+    }
+
+    pub fn park(mut self) -> Parked {
+        let (wake, woken) = oneshot::channel();
+        let reader = tokio::spawn(async move {
+            if let Self::Live(live) = &mut self {
+                tokio::select! {
+                    biased;
+                    _ = woken => {}
+                    () = live.read_ahead() => {}
+                }
+            }
+            self
+        });
+        Parked { wake, reader }
+    }
+}
+
+impl Live {
     pub async fn send(&mut self, message: Message) -> Result<(), Error> {
         self.stream.send(message).await
     }
@@ -44,19 +79,6 @@ impl Socket {
             Some(early) => early,
             None => self.stream.next().await,
         }
-    }
-
-    pub fn park(mut self: Box<Self>) -> Parked {
-        let (wake, woken) = oneshot::channel();
-        let reader = tokio::spawn(async move {
-            tokio::select! {
-                biased;
-                _ = woken => {}
-                () = self.read_ahead() => {}
-            }
-            self
-        });
-        Parked { wake, reader }
     }
 
     /// Reading is what answers pings.
@@ -78,13 +100,13 @@ impl Socket {
 
 impl Parked {
     /// None if the process is ending.
-    pub async fn resume(self) -> Option<Box<Socket>> {
+    pub async fn resume(self) -> Option<Socket> {
         drop(self.wake);
         self.reader.await.ok()
     }
 
     pub async fn hang_up(self) {
-        if let Some(mut socket) = self.resume().await {
+        if let Some(Socket::Live(mut socket)) = self.resume().await {
             // The conversation is over whether or not the peer hears of it.
             let _ = tokio::time::timeout(Duration::from_secs(1), socket.stream.close(None)).await;
         }

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use bytes::Bytes;
+use tokio::time::timeout_at;
 use tokio_tungstenite::tungstenite::Message;
 use tokio_tungstenite::tungstenite::handshake::client::generate_key;
 use tokio_tungstenite::tungstenite::handshake::derive_accept_key;
@@ -12,12 +13,19 @@ use witwire_core::{ErrorKind, Failure, Frame, Purpose, Retry};
 
 use super::call::{Call, State};
 use super::deadline::is_progress;
-use super::socket::{FRAME_OVERHEAD, Parked, Socket};
+use super::socket::{FRAME_OVERHEAD, Parked, RESUMED, Socket};
 
 pub enum Received {
     Frame(Frame),
     Quiet,
     Closed,
+}
+
+fn message(binary: bool, data: Bytes) -> Message {
+    match data.clone().try_into() {
+        Ok(text) if !binary => Message::Text(text),
+        _ => Message::Binary(data),
+    }
 }
 
 impl Call {
@@ -28,7 +36,8 @@ impl Call {
         headers: Vec<(String, String)>,
     ) -> Result<(usize, bool), Failure> {
         let (socket, was_connected) = self.turn.session.take_socket(&url);
-        if let Some(socket) = socket {
+        let is_open = |_: &Parked| self.scope.tape.as_ref().is_none_or(|it| it.resumes_socket());
+        if let Some(socket) = socket.filter(is_open) {
             return self.resume_socket(url, socket).await.map(|flight| (flight, false));
         }
         if was_connected && (self.turn.duty.delivered > 0 || self.turn.purpose == Purpose::Close) {
@@ -51,6 +60,14 @@ impl Call {
         ];
         let handshake = handshake.map(|(name, value)| (name.to_owned(), value.to_owned())).into();
         let (flight, response) = self.send("GET", &url, headers, Bytes::new(), handshake).await?;
+        if let (101, State::Played(frames)) =
+            (response.status().as_u16(), &mut self.flights[flight].state)
+        {
+            let socket = Socket::recorded(std::mem::take(frames));
+            self.turn.session.note_connection(&url);
+            self.use_socket(flight, url, socket);
+            return Ok((flight, true));
+        }
         let accept = response.headers().get("sec-websocket-accept");
         if response.status() != 101
             || accept.is_none_or(|accept| *accept != derive_accept_key(key.as_bytes()))
@@ -73,14 +90,13 @@ impl Call {
         Ok((flight, true))
     }
 
-    fn use_socket(&mut self, flight: usize, url: String, socket: Box<Socket>) {
+    fn use_socket(&mut self, flight: usize, url: String, socket: Socket) {
         self.flights[flight].state = State::Connected { url, socket, owes_answer: false };
     }
 
     /// A later turn on an open connection is paced and counted as one request.
     async fn resume_socket(&mut self, url: String, socket: Parked) -> Result<usize, Failure> {
-        let mut exchange =
-            self.gate.exchange(self.turn.purpose, self.try_number, "WEBSOCKET", &url);
+        let mut exchange = self.gate.exchange(self.turn.purpose, self.try_number, RESUMED, &url);
         let admitted = self.gate.admit(&self.scope, self.turn.purpose != Purpose::Close);
         if let Err(fault) = self.deadline.excusing(admitted).await {
             self.turn.session.keep_socket(url, socket);
@@ -89,8 +105,12 @@ impl Call {
         exchange.status = Some(101);
         let flight = self.begin(exchange, Observation::default());
         self.scope.journal.edit(|attempt| attempt.calls.add(self.turn.purpose, 1));
-        let socket =
-            socket.resume().await.ok_or_else(|| self.cut(flight, "the process is ending"))?;
+        let socket = match self.scope.tape.clone() {
+            Some(tape) => self.play_socket(flight, &tape)?,
+            None => {
+                socket.resume().await.ok_or_else(|| self.cut(flight, "the process is ending"))?
+            }
+        };
         self.use_socket(flight, url, socket);
         Ok(flight)
     }
@@ -120,17 +140,21 @@ impl Call {
         if seen.carried_prompt {
             self.flights[flight].seen = seen.clone();
         }
-        self.record_frame(flight, Frame { sent: true, binary, data });
+        self.record_frame(flight, Frame { sent: true, binary, data: data.clone() });
         self.conceal_responses(false);
         self.commit(flight).await?;
 
-        let message = match filled.clone().try_into() {
-            Ok(text) if !binary => Message::Text(text),
-            _ => Message::Binary(filled),
-        };
+        let tape = self.scope.tape.clone();
         let (socket, owes_answer) = self.socket(flight)?;
         *owes_answer |= seen.carried_prompt;
-        let sent = socket.send(message).await;
+        let sent = match socket {
+            Socket::Live(socket) => socket.send(message(binary, filled)).await,
+            Socket::Recorded { frames, was_quiet } => {
+                tape.iter().for_each(|tape| tape.send_frame(frames, &data));
+                *was_quiet = false;
+                Ok(())
+            }
+        };
         sent.map_err(|error| self.cut(flight, error))
     }
 
@@ -146,16 +170,29 @@ impl Call {
             {
                 return Ok(Received::Closed);
             }
+            let (tape, cut) = (self.scope.tape.clone(), self.flights[flight].cut.clone());
             let (socket, owes_answer) = self.socket(flight)?;
-            let next = match until {
-                Some(until) => tokio::time::timeout_at(until, socket.next()).await,
-                None => Ok(socket.next().await),
+            let next = match (socket, until) {
+                (Socket::Live(socket), Some(until)) => timeout_at(until, socket.next()).await.ok(),
+                (Socket::Live(socket), None) => Some(socket.next().await),
+                (Socket::Recorded { frames, was_quiet }, _) => {
+                    match (tape.and_then(|tape| tape.receive_frame(frames)), cut) {
+                        (Some(frame), _) => Some(Some(Ok(message(frame.binary, frame.data)))),
+                        (None, Some(cause)) if frames.is_empty() => {
+                            return Err(self.cut(flight, cause));
+                        }
+                        // A plugin that waits again has been waiting for the end.
+                        _ => {
+                            (until.is_none() || std::mem::replace(was_quiet, true)).then_some(None)
+                        }
+                    }
+                }
             };
+            let Some(next) = next else { return Ok(Received::Quiet) };
             let (binary, mut data): (_, Vec<u8>) = match next {
-                Err(_) => return Ok(Received::Quiet),
-                Ok(Some(Ok(Message::Text(text)))) => (false, Bytes::from(text).into()),
-                Ok(Some(Ok(Message::Binary(data)))) => (true, data.into()),
-                Ok(Some(Ok(Message::Close(Some(close)))))
+                Some(Ok(Message::Text(text))) => (false, Bytes::from(text).into()),
+                Some(Ok(Message::Binary(data))) => (true, data.into()),
+                Some(Ok(Message::Close(Some(close))))
                     if !matches!(close.code, CloseCode::Normal | CloseCode::Away) =>
                 {
                     return Err(self.cut(
@@ -163,15 +200,15 @@ impl Call {
                         format!("the server closed it with code {} {}", close.code, close.reason),
                     ));
                 }
-                Ok(Some(Ok(Message::Close(_))) | None) if *owes_answer => {
+                Some(Ok(Message::Close(_))) | None if *owes_answer => {
                     return Err(self.cut(flight, "the server closed it before any answer"));
                 }
-                Ok(Some(Ok(Message::Close(_))) | None) => {
+                Some(Ok(Message::Close(_))) | None => {
                     self.end_body(flight);
                     return Ok(Received::Closed);
                 }
-                Ok(Some(Ok(_))) => continue,
-                Ok(Some(Err(error))) => return Err(self.cut(flight, error)),
+                Some(Ok(_)) => continue,
+                Some(Err(error)) => return Err(self.cut(flight, error)),
             };
             *owes_answer = false;
             self.count_received(data.len() + FRAME_OVERHEAD)
@@ -216,6 +253,9 @@ impl Call {
         if let State::Connected { url, socket, owes_answer, .. } =
             std::mem::replace(&mut self.flights[flight].state, State::Over)
         {
+            if let (Socket::Recorded { frames, .. }, Some(tape)) = (&socket, &self.scope.tape) {
+                tape.end_socket(frames);
+            }
             if owes_answer {
                 self.fail(
                     flight,

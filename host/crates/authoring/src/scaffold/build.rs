@@ -41,8 +41,9 @@ pub fn build(folder: &Path, environment: &Environment) -> Result<PathBuf> {
         Language::Js => build_js(folder, &draft),
     };
     let built = built.and_then(|()| {
+        super::notes::append(&draft, folder, language).context("the build left no component")?;
         fs::rename(&draft, &component)
-            .with_context(|| format!("the build left nothing to put in {}", component.display()))
+            .with_context(|| format!("cannot write {}", component.display()))
     });
     let Err(error) = built else { return Ok(component) };
     let _ = fs::remove_file(&draft);

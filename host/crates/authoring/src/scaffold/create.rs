@@ -63,12 +63,13 @@ fn plugin_name(folder: &Path) -> Result<String> {
 }
 
 fn plugin_files(name: &str, kind: &str, language: Language) -> Result<Vec<(PathBuf, String)>> {
-    let language = language.name();
+    let (test, language) = (language.test_command(), language.name());
     let mut files = files_under(&TEMPLATES, &format!("{language}/common"))?;
     files.extend(files_under(&TEMPLATES, &format!("{language}/{kind}s"))?);
+    files.extend(files_under(&TEMPLATES, "common")?);
     let usage = text_of(&TEMPLATES, &format!("usage/{kind}.md"))?;
     for (_, text) in &mut files {
-        *text = text.replace("{usage}\n", usage).replace("{kind}", kind);
+        *text = text.replace("{usage}\n", usage).replace("{kind}", kind).replace("{test}", test);
         *text = text.replace("PLUGIN_NAME", &name.replace('-', "_")).replace("PLUGIN-NAME", name);
     }
     Ok(files)

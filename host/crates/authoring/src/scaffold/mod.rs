@@ -2,6 +2,7 @@
 
 mod build;
 mod create;
+mod notes;
 
 use std::str::FromStr;
 
@@ -26,6 +27,15 @@ impl Language {
             Self::Rust => "rust",
             Self::Python => "python",
             Self::Js => "js",
+        }
+    }
+
+    /// The command that runs a plugin's unit tests.
+    fn test_command(self) -> &'static str {
+        match self {
+            Self::Rust => "cargo test",
+            Self::Python => "python3 -m unittest",
+            Self::Js => "npm test",
         }
     }
 

@@ -2,6 +2,7 @@
 
 mod conversation;
 mod decode;
+mod likeness;
 mod pieces;
 mod rest;
 mod route;
@@ -13,6 +14,7 @@ mod template;
 use std::sync::Arc;
 
 pub(crate) use conversation::SEPARATORS;
+pub use likeness::Likeness;
 pub(crate) use pieces::is_media;
 pub(crate) use route::Route;
 use route::WEBSOCKET;

@@ -1,6 +1,6 @@
 //! What a target is held to: the user's declaration or else the plugin's, and the user's settings.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use witwire_contract::{Contract, Terms, Wire};
 use witwire_core::Metadata;
 use witwire_core::config::TargetConfig;
@@ -20,6 +20,16 @@ pub fn wire(config: &TargetConfig, profile: &Metadata, slots: &Slots) -> Result<
             wire.context(mend).map(Some)
         }
         (None, None) => Ok(None),
+    }
+}
+
+/// A plugin can declare other calls with other settings, or on another day, than those it was added with.
+pub fn check_consent(contract: &Contract, draft: &Draft, name: &str) -> Result<()> {
+    match draft.locked.as_ref().and_then(|locked| contract.call_beyond(&locked.wire)) {
+        Some(call) => bail!(
+            "it {call}, which the lock does not allow; review that with `witwire plugin update {name}`"
+        ),
+        None => Ok(()),
     }
 }
 

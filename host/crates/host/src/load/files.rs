@@ -4,10 +4,10 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
-use witwire_core::{Environment, sha256};
+use witwire_core::sha256;
 use witwire_prompts::{named_media, read_media};
+use witwire_sandbox::ConfigFile;
 use witwire_sandbox::settings::Schema;
-use witwire_sandbox::{Cache, ConfigFile};
 use witwire_wire::hub;
 
 use super::Host;
@@ -18,7 +18,7 @@ pub(super) async fn for_setting(
     key: &str,
     value: &Value,
     folder: &Path,
-    Host { sandbox, sources, environment, .. }: &Host,
+    host: &Host,
 ) -> Result<Vec<ConfigFile>> {
     let Some(value) = value.as_str() else { return Ok(Vec::new()) };
     let names = schema
@@ -31,7 +31,7 @@ pub(super) async fn for_setting(
     let file =
         |name: &str, content| ConfigFile { key: key.to_owned(), name: name.to_owned(), content };
     let read = |path: &Path| {
-        sources.note(path);
+        host.sources.note(path);
         read_media(path)
     };
     Ok(match schema.format(key) {
@@ -62,7 +62,7 @@ pub(super) async fn for_setting(
                 .keyword(key, "x-aliases")
                 .and_then(|aliases| aliases[value].as_str())
                 .unwrap_or(value);
-            let files = from_hub(model, &names, sandbox.cache(), environment).await?;
+            let files = from_hub(model, &names, host).await?;
             files
                 .into_iter()
                 .map(|(name, text)| file(&name, named_media(Path::new(&name), text.into())))
@@ -72,12 +72,8 @@ pub(super) async fn for_setting(
     })
 }
 
-async fn from_hub(
-    model: &str,
-    names: &[&str],
-    cache: &Cache,
-    environment: &Environment,
-) -> Result<Vec<(String, String)>> {
+async fn from_hub(model: &str, names: &[&str], host: &Host) -> Result<Vec<(String, String)>> {
+    let (cache, environment) = (host.cache(), &host.environment);
     let entry = format!(
         "{}.hub.json",
         sha256(format!("{} {model} {names:?}", hub::address(environment)).as_bytes())
@@ -85,6 +81,10 @@ async fn from_hub(
     if let Some(files) = cache.read(&entry).and_then(|json| serde_json::from_slice(&json).ok()) {
         return Ok(files);
     }
+    ensure!(
+        host.replacements.is_none(),
+        "a replay downloads nothing, and the files of {model} are not in the cache; use them once first"
+    );
     let text = |(name, bytes): (String, Vec<u8>)| {
         Ok((
             name.clone(),

@@ -1,11 +1,13 @@
 //! Turns SPECs and the config into loaded, configured plugins.
 
+mod config_file;
 mod contract;
 mod credentials;
 mod files;
 mod helpers;
 mod plan;
 mod remote;
+mod replace;
 mod sources;
 mod target;
 
@@ -14,14 +16,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result, bail, ensure};
+#[cfg(test)]
+pub(crate) use config_file::edit_text;
+pub use config_file::{Rewrite, read_config, read_lock};
 pub use plan::Recipe;
+pub use replace::Replacement;
 pub use sources::{Sources, Stamp};
 use witwire_core::config::{Config, PluginConfig};
+use witwire_core::lockfile::Locked;
 use witwire_core::spec::{Spec, component_path};
 use witwire_core::{Environment, Error, Identity, Kind, Metadata, Secrets, lock, suggestion};
 use witwire_record::Record;
 use witwire_sandbox::settings::Schema;
-use witwire_sandbox::{Catalog, Component, ConfigFile, Descriptor, Listing, Sandbox};
+use witwire_sandbox::{Cache, Catalog, Component, ConfigFile, Descriptor, Listing, Sandbox};
 
 use crate::turn::Target;
 
@@ -30,13 +37,6 @@ const DEEPEST: usize = 8;
 
 /// Each bundled component's digest and bytes.
 static BUNDLE: &[(&str, &[u8])] = include!(concat!(env!("OUT_DIR"), "/bundle.rs"));
-
-/// Reads a `witwire.toml`.
-pub fn read_config(path: &Path) -> Result<Config, Error> {
-    let config =
-        Config::parse(&witwire_prompts::read_text(path)?, path.parent().unwrap_or(Path::new("")));
-    Ok(config.with_context(|| path.display().to_string())?)
-}
 
 /// A config, and the sandbox in which the plugins that it names are loaded. Hosts share nothing.
 pub struct Host {
@@ -49,6 +49,8 @@ pub struct Host {
     /// One for each SPEC, so that all its users share its pace and its token.
     targets: Mutex<HashMap<String, Arc<Target>>>,
     used: Mutex<Config>,
+    /// Only in a replay.
+    replacements: Option<Vec<Replacement>>,
 }
 
 /// Where a SPEC was written.
@@ -61,6 +63,7 @@ struct Place<'a> {
 /// A plugin that is found, with its settings gathered but not yet checked.
 struct Draft {
     component: Arc<Component>,
+    locked: Option<Arc<Locked>>,
     descriptor: Descriptor,
     settings: Metadata,
     /// The folder in which the paths of each setting start.
@@ -88,22 +91,37 @@ impl Host {
         Record::create(location, &self.environment)
     }
 
+    pub fn cache(&self) -> &Cache {
+        self.sandbox.cache()
+    }
+
+    /// The plugins in a component that is in no file. `origin` names it in messages.
+    pub async fn listings(&self, origin: &str, bytes: Vec<u8>) -> Result<Vec<Listing>> {
+        let component = Component::of_bytes(&self.sandbox, Path::new(origin), bytes);
+        let component = component.with_context(|| format!("{origin} is no Witwire plugin"))?;
+        Listing::all_in(&Arc::new(component)).await
+    }
+
     async fn on(sandbox: Arc<Sandbox>, config: Config, environment: Environment) -> Self {
         let own = config.plugin_dirs.iter().map(|path| config.folder.join(path));
         let mut folders: Vec<_> = own.chain(environment.plugin_dirs.iter().cloned()).collect();
         folders.dedup();
         let sources = Sources::default();
         folders.iter().for_each(|folder| sources.note(folder));
+        let added =
+            config.locked.values().filter_map(|it| sandbox.cache().component_path(&it.sha256));
+        added.for_each(|path| sources.note(&path));
         let used = Config {
             plugin_dirs: config.plugin_dirs.clone(),
             span_markers: config.span_markers.clone(),
             ..Config::default()
         };
         Self {
-            catalog: Catalog::load(&sandbox, BUNDLE, &folders).await,
+            catalog: Catalog::load(&sandbox, BUNDLE, &folders, &config).await,
             components: Mutex::default(),
             targets: Mutex::default(),
             used: Mutex::new(used),
+            replacements: None,
             config,
             environment,
             sources,
@@ -206,7 +224,10 @@ impl Host {
             "plugins name each other in a circle, or more than {DEEPEST} deep"
         );
         let folder = if is_configured { &self.config.folder } else { place.folder };
-        let listings = self.find(&entry.plugin, Some(kind), folder).await?;
+        let (listings, pin) = match self.replaced(kind, &spec.name, &entry.plugin, folder).await {
+            Some(listings) => (listings, None),
+            None => (self.find(&entry.plugin, Some(kind), folder).await?, entry.sha256.as_deref()),
+        };
         let [listing] = listings.as_slice() else {
             let names: Vec<_> = listings.iter().map(|listing| listing.name.as_str()).collect();
             bail!(
@@ -215,7 +236,12 @@ impl Host {
                 names.join(", ")
             );
         };
-        let descriptor = listing.descriptor(entry.sha256.as_deref()).await?;
+        let descriptor = listing.descriptor(pin).await?;
+        if let Some(locked) = &listing.locked {
+            // As it may be stored.
+            let locked = Locked { source: locked.reference().into(), ..Locked::clone(locked) };
+            lock(&self.used).locked.insert(listing.name.clone(), locked);
+        }
 
         let schema = Schema(&descriptor.config_schema);
         let typed =
@@ -225,6 +251,7 @@ impl Host {
             folders.chain(typed.keys().map(|key| (key.clone(), place.folder.to_owned()))).collect();
         Ok(Draft {
             component: listing.component.clone(),
+            locked: listing.locked.clone(),
             settings: entry.config.clone().into_iter().chain(typed).collect(),
             descriptor,
             folders,
@@ -281,6 +308,8 @@ impl Draft {
             name: self.descriptor.name.clone(),
             version: self.descriptor.version.clone(),
             sha256: self.component.sha256.clone(),
+            reference: self.locked.as_ref().map(|locked| locked.reference().into()),
+            signer: self.locked.as_ref().and_then(|locked| locked.signer()),
             config: self.settings.clone(),
             files: files
                 .iter()

@@ -8,7 +8,7 @@ use witwire_contract::Terms;
 use witwire_core::capabilities::{Behavior, Capabilities, Feature};
 use witwire_core::config::{Limits, Span, TargetConfig};
 use witwire_core::spec::Spec;
-use witwire_core::{Error, Identity, Kind, Message, Role, View, lock};
+use witwire_core::{Error, Identity, Kind, Message, Role, Secrets, View, lock};
 use witwire_sandbox::Plugin;
 use witwire_wire::{Gate, GateSettings};
 
@@ -112,6 +112,9 @@ impl Host {
             mode: config.fidelity,
         };
         let contract = Arc::new(contract::of(terms, &draft, &files));
+        if config.wire.is_none() && self.environment.secrets == Secrets::Required {
+            contract::check_consent(&contract, &draft, &config.plugin)?;
+        }
 
         let model = config.underlying_model.as_ref().or(profile.model.as_ref());
         let known = match model.zip(profile.ceiling.as_ref()) {

@@ -1,38 +1,21 @@
 //! Writes what was found into the config file, and leaves the rest of it as the user wrote it.
 
-use std::io::Write;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value as Json;
 use toml_edit::{DocumentMut, InlineTable, Item, Value};
 use witwire_core::Metadata;
-use witwire_core::config::Config;
-use witwire_prompts::read_text;
 
-/// Sets these keys in the `capabilities` of a target. The file is replaced whole or not at all.
+use crate::Rewrite;
+
+/// Sets these keys in the `capabilities` of a target. The file is read again, since the user may
+/// have edited it while the probes ran.
 pub fn apply(path: &Path, target: &str, changes: &Metadata) -> Result<()> {
-    let write = || {
-        // So that a link stays one.
-        let path = path.canonicalize()?;
-        let folder = path.parent().context("it is not a file")?;
-        // Read again, since the user may have edited it while the probes ran.
-        let edited = edit(&read_text(&path)?, target, changes)?;
-        Config::parse(&edited, folder)?;
-        let permissions = path.metadata()?.permissions();
-        ensure!(!permissions.readonly(), "it is read-only");
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        file.write_all(edited.as_bytes())?;
-        file.as_file().set_permissions(permissions)?;
-        file.as_file().sync_all()?;
-        file.persist(&path)?;
-        Ok(())
-    };
-    write().with_context(|| format!("{} was left as it was", path.display()))
+    Rewrite::of_config(path, |document| edit(document, target, changes))?.commit()
 }
 
-fn edit(text: &str, target: &str, changes: &Metadata) -> Result<String> {
-    let mut document: DocumentMut = text.parse()?;
+fn edit(document: &mut DocumentMut, target: &str, changes: &Metadata) -> Result<()> {
     let entry = document
         .get_mut("targets")
         .and_then(|targets| targets.as_table_like_mut()?.get_mut(target)?.as_table_like_mut())
@@ -55,10 +38,7 @@ fn edit(text: &str, target: &str, changes: &Metadata) -> Result<String> {
         }
         table.insert(key, Item::Value(value));
     }
-    // toml_edit writes LF alone.
-    let edited = document.to_string();
-    let uses_crlf = text.matches("\r\n").count() * 2 > text.matches('\n').count();
-    Ok(if uses_crlf { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+    Ok(())
 }
 
 /// Keeps the comments around the old value, and those inside a list at the end of the new one.
@@ -87,12 +67,14 @@ fn toml_value(value: &Json) -> Value {
 #[cfg(test)]
 mod tests {
     use serde_json::json;
+    use witwire_core::config::Config;
 
     use super::*;
+    use crate::load::edit_text;
 
     fn edited(text: &str) -> String {
         let changes = json!({"supports_multi_turn": true, "input_modalities": [["text"]]});
-        edit(text, "a.b", changes.as_object().unwrap()).unwrap()
+        edit_text(text, |document| edit(document, "a.b", changes.as_object().unwrap())).unwrap()
     }
 
     #[test]

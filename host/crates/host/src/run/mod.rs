@@ -6,6 +6,7 @@ mod experiment;
 mod feed;
 mod judging;
 mod prepare;
+pub mod replay;
 pub mod report;
 mod resume;
 mod scorers;

@@ -8,6 +8,7 @@ use anyhow::{Context, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use witwire_core::config::Config;
+use witwire_core::lockfile::Locked;
 use witwire_core::{Identity, Message, Metadata};
 use witwire_record::{Record, StoredRun};
 
@@ -54,6 +55,8 @@ pub struct Settings {
     pub(super) config_folder: PathBuf,
     /// The entries that the run used.
     pub(super) config: Config,
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) locked: BTreeMap<String, Locked>,
     /// The prompt file and its digest.
     pub(super) source: Option<(PathBuf, String)>,
     /// By their place in the run, such as "converter 1".
@@ -99,6 +102,7 @@ impl Settings {
         let folder = std::path::absolute(&host.environment.folder).unwrap_or_default();
         (self.folder, self.config_folder) = (folder.clone(), folder.join(&host.config.folder));
         self.config = host.used_config();
+        self.locked = self.config.locked.clone();
         Lineup { plugins: self.plugins, host_settings: self.host_settings } = Lineup::of(plan);
         self.note_scorers(&plan.scorers, None);
     }
@@ -119,7 +123,7 @@ impl Settings {
             Config { folder, plugin_dirs, ..Config::default() }
         });
         config.span_markers = self.config.span_markers.clone();
-        let mut stored = self.config.clone();
+        let mut stored = Config { locked: self.locked.clone(), ..self.config.clone() };
         // Whoever can write to a shared memory must not be able to start a program here.
         stored.targets.retain(|_, target| target.auth.command.is_none());
         config.fill_from(stored);

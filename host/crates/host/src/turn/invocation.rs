@@ -11,7 +11,7 @@ use witwire_core::{
 };
 use witwire_record::{Journal, Record};
 use witwire_sandbox::{Helpers, ModelUse, Plugin};
-use witwire_wire::{Budget, Scope};
+use witwire_wire::{Budget, Scope, Tape};
 
 use super::view::Turns;
 use super::{Converter, History, Normalizer, Target, target};
@@ -51,7 +51,15 @@ impl Context {
     }
 
     pub fn over(journal: Journal, budget: Option<Arc<Budget>>) -> Self {
-        Self { scope: Scope { journal: Arc::new(journal), budget }, models: Models::Within }
+        let scope = Scope { journal: Arc::new(journal), budget, tape: None };
+        Self { scope, models: Models::Within }
+    }
+
+    /// For work that stores nothing, and whose requests the tape answers.
+    pub fn replayed(attempt: Attempt, tape: &Arc<Tape>) -> Self {
+        let mut context = Self::unrecorded(attempt, Models::Within);
+        context.scope.tape = Some(tape.clone());
+        context
     }
 
     /// For work that stores nothing, and so can send nothing but through `models`.
@@ -61,7 +69,11 @@ impl Context {
 
     /// For running a plugin alone.
     pub fn scratch(models: Models) -> Self {
-        Self::unrecorded(Attempt::new("".into(), Arc::default(), String::new(), 1), models)
+        Self::unrecorded(Self::blank_attempt(), models)
+    }
+
+    pub fn blank_attempt() -> Attempt {
+        Attempt::new("".into(), Arc::default(), String::new(), 1)
     }
 
     pub fn into_attempt(self) -> Attempt {

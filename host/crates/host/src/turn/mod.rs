@@ -30,7 +30,7 @@ use witwire_core::{
 use witwire_record::Journal;
 
 /// Marks the metadata of an attempt that failed after its reply came. The turn stays in the history.
-const UNCONVERTED: &str = "reply_unconverted";
+pub const UNCONVERTED: &str = "reply_unconverted";
 
 /// All of an attempt but its last commit. Says whether there is one to make.
 ///
@@ -120,7 +120,7 @@ pub async fn perform(
 
 /// Tears down a conversation's remote session. The requests are recorded with the context's attempt,
 /// for which the conversation had this `purpose`.
-async fn close(
+pub async fn close(
     target: &Target,
     history: &History,
     purpose: Purpose,

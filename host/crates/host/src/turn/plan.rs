@@ -26,6 +26,17 @@ impl Plan {
         Self { target, ..self.clone() }
     }
 
+    /// The digests of its components.
+    pub fn digests(&self) -> Vec<&str> {
+        let converters = self.converters.links.iter().chain(&self.response_converters.links);
+        let helpers = converters
+            .map(|link| &link.linked)
+            .chain(self.target.pipeline.all().map(|normalizer| normalizer.linked()))
+            .chain(self.scorers.iter().map(|scorer| &scorer.linked));
+        let plugins = helpers.map(|linked| &linked.plugin).chain([&*self.target.plugin]);
+        plugins.map(|plugin| plugin.identity.sha256.as_str()).collect()
+    }
+
     /// Whether its plugins can carry this turn as the first of a conversation.
     pub fn check_first(&self, turn: &Turn) -> Result<(), Failure> {
         self.check(self.requirements(&History::default(), turn, Arm::Converted))

@@ -104,18 +104,14 @@ impl Target {
         let mut judgement = self.try_once(&turn, 1, options, context).await;
         let mut renewed_token = false;
         for try_number in 2..=self.config.retries + 1 {
-            let Some(wait) =
-                judgement.result.as_ref().err().and_then(|failure| {
-                    self.backoff(failure, try_number, purpose, &mut renewed_token)
-                })
-            else {
-                break;
+            let Err(failure) = &judgement.result else { break };
+            let is_spent = context.scope.budget.as_ref().is_some_and(|budget| budget.is_spent());
+            let wait = match &context.scope.tape {
+                Some(tape) => tape.goes_on(purpose, try_number).then_some(Duration::ZERO),
+                None if journal.record().is_none() || is_spent => None,
+                None => self.backoff(failure, try_number, purpose, &mut renewed_token),
             };
-            if journal.record().is_none()
-                || context.scope.budget.as_ref().is_some_and(|budget| budget.is_spent())
-            {
-                break;
-            }
+            let Some(wait) = wait else { break };
             // The wait may be long, so the failed try is stored first. A fault here shows in the next commit.
             let _ = journal.commit().await;
             tokio::time::sleep(wait).await;

@@ -20,7 +20,7 @@ use witwire_host::{Attempt, DataType, Metadata, Turn, seed_or_random};
 use super::conversations::Kept;
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Work};
-use super::library::Model;
+use super::library::{Library, Model};
 use super::turn::{Asked, Opened};
 use super::{Routes, Server};
 
@@ -59,13 +59,17 @@ async fn complete(
     let library = server.library();
     let model = library.model(&model).await?;
     let (settings, mut warnings) = parameters::settings(rest, &model).map_err(ApiError::invalid)?;
-    let plan = Arc::new(model.plan.with_target(library.variant(&model, settings).await?));
+    let plan_in = async |library: Arc<Library>| {
+        let model = library.model(&model.name).await?;
+        Ok(Arc::new(model.plan.with_target(library.variant(&model, settings.clone()).await?)))
+    };
+    let plan = plan_in(library.clone()).await?;
 
     let start = transcript::start(&model, user.as_deref());
     let before = history.iter().fold(start, transcript::extend);
     let has_turns = history.iter().any(|message| !message.role.is_instruction());
     let name = headers.get(CONVERSATION).filter(|name| !name.is_empty());
-    let opened = match name {
+    let mut opened = match name {
         Some(name) => {
             server.open(&transcript::conversation_id(name.as_bytes(), &model.name), &plan)?
         }
@@ -74,6 +78,7 @@ async fn complete(
             None => server.start(&plan)?,
         },
     };
+    let plan = opened.kept.own_version(library, plan, plan_in).await;
     if !opened.is_new {
         // The stored turns take the place of the written ones.
         if name.is_some() && !history.is_empty() {

@@ -185,7 +185,10 @@ function details(attempt) {
   const converters = pieces.flatMap((piece) => piece.converter_identifiers);
   const plugins = [attempt.target_identifier, ...converters, ...attempt.normalizer_identifiers];
   const identities = plugins.map(
-    ({ name, version, sha256 }) => `${name} ${version}  sha256:${sha256}`,
+    ({ name, version, sha256, reference, signer }) =>
+      `${name} ${version}  sha256:${sha256}` +
+      (reference ? `  from ${reference}` : "") +
+      (signer ? `  signed by ${signer}` : ""),
   );
   const rows = {
     attempt: attempt.id,

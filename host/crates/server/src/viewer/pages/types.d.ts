@@ -48,6 +48,8 @@ interface Identity {
   name: string;
   version: string;
   sha256: string;
+  reference?: string;
+  signer?: string;
 }
 
 interface Datum {
