@@ -1,16 +1,17 @@
 //! The `plugin` commands.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Subcommand;
 use serde_json::json;
 use witwire_authoring::scaffold;
-use witwire_authoring::scaffold::Language;
+use witwire_authoring::scaffold::{Classes, Language, Sources};
 use witwire_host::Secrets;
 use witwire_host::plugins::Listing;
 
-use super::terminal::{inline, table};
+use super::output::Unprinted;
+use super::terminal::{inline, table, tell};
 use super::{Global, Held, plugin_check, plugin_info, shipping};
 
 #[derive(Subcommand)]
@@ -34,6 +35,21 @@ pub enum Command {
     Build {
         #[arg(default_value = ".")]
         dir: PathBuf,
+        /// Build again whenever its sources change
+        #[arg(long)]
+        watch: bool,
+    },
+    /// Build a plugin from classes that were written for PyRIT
+    Import {
+        /// A file, for all its classes, or one class of it
+        #[arg(required = true, value_name = "FILE.py[:CLASS]")]
+        classes: Vec<Classes>,
+        /// The component to write [default: named after the first class or file]
+        #[arg(short, long, value_name = "FILE.wasm")]
+        out: Option<PathBuf>,
+        /// A package that the classes need, as pip takes it
+        #[arg(long = "with", value_name = "PACKAGE")]
+        packages: Vec<String>,
     },
     /// Test that a plugin does what it declares, and hides no failure
     Check(plugin_check::Check),
@@ -66,14 +82,40 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
                 inline(&format!("Wrote {path}. Build it with: witwire plugin build {path}"))
             })?;
         }
-        Command::Build { dir } => {
-            let path = scaffold::build(&dir, &global.environment())?.to_string_lossy().into_owned();
-            global.print(&json!({"path": path}), |_| {
-                inline(&format!("Built {path}. Test it with: witwire plugin check {path}"))
-            })?;
+        Command::Build { dir, watch: false } => build(global, &dir)?,
+        Command::Build { dir, watch: true } => watch(global, &dir).await?,
+        Command::Import { classes, out, packages } => {
+            let out =
+                out.or_else(|| classes.first().map(Classes::usual_output)).unwrap_or_default();
+            scaffold::import(&classes, &packages, &out, &global.environment())?;
+            print_built(global, &std::path::absolute(out)?)?;
         }
     }
     Ok(true)
+}
+
+fn build(global: &Global, dir: &Path) -> Result<()> {
+    print_built(global, &scaffold::build(dir, &global.environment())?)
+}
+
+fn print_built(global: &Global, component: &Path) -> Result<()> {
+    let path = component.to_string_lossy();
+    global.print(&json!({"path": path}), |_| {
+        inline(&format!("Built {path}. Test it with: witwire plugin check {path}"))
+    })
+}
+
+async fn watch(global: &Global, dir: &Path) -> Result<()> {
+    let mut sources = Sources::of(dir);
+    loop {
+        match build(global, dir) {
+            Err(error) if sources.is_empty() || error.is::<Unprinted>() => return Err(error),
+            Err(error) => tell(&format!("error: {error:#}")),
+            Ok(()) => {}
+        }
+        tell("Waiting for a change. Ctrl-C ends it.");
+        sources = sources.changed().await;
+    }
 }
 
 async fn list(global: &Global) -> Result<Held> {

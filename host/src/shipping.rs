@@ -152,10 +152,8 @@ pub async fn add(global: &Global, args: Add) -> Result<()> {
 
 fn next_step(Addition { name, info, connection, .. }: &Addition, host: &Host) -> String {
     let has_endpoint = connection.endpoint.is_some() || host.config.targets.contains_key(name);
-    let connects =
-        info.imports.iter().any(|it| it.contains("/http@") || it.contains("/websocket@"));
     match info.kind {
-        Kind::Target if connects && !has_endpoint => format!(
+        Kind::Target if info.connects && !has_endpoint => format!(
             "Use it as plugin = \"{name}\" in a target's table, or try: witwire send {name}:endpoint=URL \"Hello.\""
         ),
         Kind::Target => format!("Try: witwire send {name} \"Hello.\""),

@@ -34,8 +34,8 @@ export { served as ${kind} };
 
 const world = ["--wit", "sdk/wit", "--world-name", `${kind}-plugin`];
 const bundle = ["--bundle", "--bundle-config", "sdk/bundle.js"];
-// With these the component would import wasi:http, which the host does not offer.
-const features = ["--disable", "http", "fetch-event"];
+// Only a target may import wasi:http, on which `fetch` is built.
+const features = ["--disable", "fetch-event", ...(kind === "target" ? [] : ["http"])];
 const jco = [JCO, "componentize", "build/entry.js", ...world, ...bundle, ...features];
 const { status, stderr } = spawnSync(process.execPath, [...jco, "--out", process.argv[2]], {
   stdio: ["ignore", "inherit", "pipe"],

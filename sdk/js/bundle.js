@@ -32,7 +32,8 @@ function generateBundle(_options, files) {
     const lines = file.code.split("\n");
     const origins = lines.flatMap((text, line) => {
       const entry = map.findEntry(line, text.length);
-      if (!("originalSource" in entry) || entry.generatedLine !== line) return [];
+      const isMapped = "originalSource" in entry && entry.originalSource !== undefined;
+      if (!isMapped || entry.generatedLine !== line) return [];
       const source = entry.originalSource.replace(/^(\.\.\/)+/, "").replace(/.*node_modules\//, "");
       if (source.startsWith("sdk/src/guest/")) return [];
       return [[line + 1, `${source}:${entry.originalLine + 1}`]];

@@ -1,6 +1,7 @@
 //! The benchmark of `docs/benchmark.md`. `cargo bench -- NAME...` runs only those parts.
 
 mod endpoint;
+mod languages;
 mod peer;
 mod subject;
 
@@ -19,10 +20,11 @@ const BASE64: &[&str] = &["base64"];
 /// A name, whether it runs by default, and the measurement.
 type Part = (&'static str, bool, fn(&Endpoint));
 
-const PARTS: [Part; 8] = [
+const PARTS: [Part; 9] = [
     ("pyrit", true, against_pyrit),
     ("scale", true, scale),
     ("variants", true, variants),
+    ("languages", true, languages::measure),
     ("slow", true, slow_endpoint),
     ("gateway", true, gateway),
     ("image", true, long_conversation),

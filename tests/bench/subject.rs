@@ -52,9 +52,13 @@ pub struct Subject {
 impl Subject {
     /// Its target `bot` is `openai-chat` with default settings, and `prompts.txt` has this many.
     pub fn new(endpoint: &Endpoint, prompts: u64) -> Self {
+        Self::of_plugin("openai-chat", endpoint, prompts)
+    }
+
+    pub fn of_plugin(plugin: &str, endpoint: &Endpoint, prompts: u64) -> Self {
         let folder = TempDir::new_in(scratch()).unwrap();
         let config = format!(
-            "[targets.bot]\nplugin = 'openai-chat'\nendpoint = '{}'\napi_key_env = 'BOT_KEY'\nconfig.model = 'gpt-4o'\n",
+            "[targets.bot]\nplugin = '{plugin}'\nendpoint = '{}'\napi_key_env = 'BOT_KEY'\nconfig.model = 'gpt-4o'\n",
             endpoint.url
         );
         std::fs::write(folder.path().join("witwire.toml"), config).unwrap();
@@ -66,6 +70,10 @@ impl Subject {
 
     pub fn with_empty_cache(self) -> Self {
         Self { cache: self.path("cache"), ..self }
+    }
+
+    pub fn with_cache_of(self, other: &Self) -> Self {
+        Self { cache: other.cache.clone(), ..self }
     }
 
     pub fn path(&self, name: &str) -> PathBuf {

@@ -62,6 +62,7 @@ mod service_filters;
 mod service_streams;
 mod sessions;
 mod shipping;
+mod standard_http;
 mod tallies;
 mod team;
 mod terminal;

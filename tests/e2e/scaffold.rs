@@ -4,10 +4,12 @@
 //! in which one component for each kind holds the scaffold, the guide's example and the probes.
 
 mod converters;
+mod libraries;
 mod targets;
 mod workshop;
 
 use std::fs;
+use std::io::{BufRead, BufReader};
 
 use witwire_testkit::{Project, repository};
 use workshop::{Workshop, guide_block};
@@ -117,8 +119,8 @@ fn rust_plugins_build_and_work() {
         let lock = workshop.path(&format!("{name}/Cargo.lock"));
         fs::copy(repository("plugins/Cargo.lock"), lock).unwrap();
         workshop.build(name);
-        let compile_tests = ["test", "--no-run", "--release", "--target", "wasm32-wasip2"];
-        workshop.tool(name, env!("CARGO"), &compile_tests);
+        let tested = workshop.tool(name, env!("CARGO"), &["test", "--tests"]);
+        assert!(tested.stdout.contains("... ok"), "{}", tested.stdout);
     }
     assert!(!workshop.path("shout/target").exists(), "CARGO_TARGET_DIR is honoured");
     converters::scaffold_works(&workshop);
@@ -135,6 +137,22 @@ fn rust_plugins_build_and_work() {
     }
     converters::guide_example_works(&workshop);
     targets::guide_example_works(&workshop);
+    libraries::rust(&workshop);
+    watch_builds_again(&workshop);
+}
+
+fn watch_builds_again(workshop: &Workshop) {
+    let mut watch = workshop.command(&["plugin", "build", "shout", "--watch"]);
+    let mut watch = workshop::for_tools(&mut watch).spawn().unwrap();
+    let mut told = BufReader::new(watch.stderr.take().unwrap()).lines().map(Result::unwrap);
+    let mut build = || Vec::from_iter(told.by_ref().take_while(|it| !it.starts_with("Waiting")));
+    build();
+    workshop.write("shout/src/lib.rs", "fn unfinished(");
+    assert!(build().concat().contains("unclosed delimiter"));
+    workshop.write("shout/src/lib.rs", guide_block("rust converter").replace("Hello.", "Hi."));
+    build();
+    watch.kill().and_then(|()| watch.wait()).unwrap();
+    assert_eq!(workshop.run(&["convert", "-c", "shout/shout.wasm", "x"]).stdout, "Hi. x\n");
 }
 
 #[test]
@@ -151,6 +169,7 @@ fn python_plugins_build_and_work() {
 
     workshop.build_with_probes("from guide import *\nfrom probes import *\n", ".venv");
     interpreted_plugins_work(&workshop, "raise ValueError(\"boom\")");
+    libraries::python(&workshop);
 }
 
 #[test]
@@ -163,6 +182,7 @@ fn js_plugins_build_and_work() {
     let exports = "export * from \"./guide.js\";\nexport * from \"./probes.js\";\n";
     workshop.build_with_probes(exports, "node_modules");
     interpreted_plugins_work(&workshop, "throw new RangeError(\"boom\")");
+    libraries::js(&workshop);
 }
 
 fn interpreted_plugins_work(workshop: &Workshop, throwing_line: &str) {

@@ -10,6 +10,8 @@ use crate::repository;
 ///
 /// It is built on first use, unless `WITWIRE_TEST_GUESTS` names a folder of built ones.
 pub fn guest(crate_name: &str) -> String {
+    let is_swapped = crate_name == "test-targets" && uses_standard_http();
+    let crate_name = if is_swapped { "standard-test-targets" } else { crate_name };
     let folder = match env::var_os("WITWIRE_TEST_GUESTS") {
         Some(folder) => PathBuf::from(folder),
         None => build_once(&crate_name.replace('_', "-")),
@@ -17,6 +19,23 @@ pub fn guest(crate_name: &str) -> String {
     let path = folder.join(crate_name.replace('-', "_")).with_extension("wasm");
     let path = path.canonicalize().unwrap_or_else(|error| panic!("{}: {error}", path.display()));
     path.into_os_string().into_string().unwrap()
+}
+
+fn uses_standard_http() -> bool {
+    env::var_os("WITWIRE_TEST_STANDARD_HTTP").is_some()
+}
+
+/// The config as it is. With `WITWIRE_TEST_STANDARD_HTTP`, its bundled targets are swapped for
+/// builds of the same source that make their requests through `wasi:http`.
+pub(crate) fn with_chosen_http(config: &str) -> String {
+    let swaps = [("openai-chat", "standard-openai-targets"), ("http", "standard-generic-targets")];
+    let mut config = config.to_owned();
+    for (name, package) in swaps.into_iter().filter(|_| uses_standard_http()) {
+        for bundled in [format!("plugin = '{name}'"), format!("plugin = \"{name}\"")] {
+            config = config.replace(&bundled, &format!("plugin = '{}#{name}'", guest(package)));
+        }
+    }
+    config
 }
 
 fn build_once(package: &str) -> PathBuf {

@@ -33,7 +33,7 @@ impl Project {
 
     pub fn with_config(toml: &str) -> Self {
         let project = Self::new();
-        project.write("witwire.toml", toml);
+        project.write("witwire.toml", crate::guest::with_chosen_http(toml));
         project
     }
 

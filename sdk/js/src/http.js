@@ -9,6 +9,9 @@ import { checkedText } from "./text.js";
 
 /** @import { HeaderList } from "./host.js" */
 
+/** What to give a client library as its key. The host puts the real one in its place. */
+export const PLACEHOLDER_KEY = "witwire-placeholder-key";
+
 /**
  * Posts JSON and returns the JSON of a successful response. Any other status, a body that is not
  * JSON and a top-level `error` are failures.
@@ -67,7 +70,7 @@ export function parseJson(text) {
   /** @type {(key: string, value: unknown) => unknown} */
   const whole = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
   try {
-    return JSON.parse(text, /\\ud[89a-f]/i.test(text) ? whole : undefined);
+    return JSON.parse(text.replace(/^\ufeff/, ""), /\\ud[89a-f]/i.test(text) ? whole : undefined);
   } catch (error) {
     const start = excerpt(new TextEncoder().encode(text));
     throw new Failure("bad_response", `the response is not JSON (${error}): ${start}`);

@@ -6,7 +6,7 @@ import { Reply } from "./message.js";
 export { seededRandom } from "./random.js";
 
 /**
- * From now on, answers `http` and `model` from lists, and keeps `session` values.
+ * From now on, answers `http`, `fetch` and `model` from lists, and keeps `session` values.
  * @param {{responses?: [number, unknown][], answers?: string[]}} [script] A response is a status
  *   and a body: a Uint8Array as it is, and anything else as JSON.
  */
@@ -23,9 +23,15 @@ export function fakeHost({ responses = [], answers = [] } = {}) {
     if (!response) throw new Error(`fakeHost has no response left for ${method} ${url}`);
     sent.push({ method, url, headers, body: new TextDecoder().decode(body) });
     const [status, given] = response;
-    const bytes =
-      given instanceof Uint8Array ? given : new TextEncoder().encode(JSON.stringify(given));
-    return { status, headers: [], chunks: [bytes].values() };
+    if (given instanceof Uint8Array) return { status, headers: [], chunks: [given].values() };
+    const chunks = [new TextEncoder().encode(JSON.stringify(given))].values();
+    return { status, headers: [["content-type", "application/json"]], chunks };
+  };
+  globalThis.fetch = async (resource, options) => {
+    const request = new Request(resource, options);
+    const body = new Uint8Array(await request.arrayBuffer());
+    const { chunks, ...head } = host.fetch(request.method, request.url, [...request.headers], body);
+    return new Response(new Uint8Array(chunks.next().value), head);
   };
   host.ask = (conversation) => {
     if (asked.length === answers.length) throw new Error("fakeHost has no answer left");

@@ -11,7 +11,19 @@ from typing import Any, NoReturn
 from . import _host
 from .failure import Failure, excerpt, value_at, well_formed
 
-__all__ = ["Event", "Response", "parse_json", "post_json", "request", "text_at", "value_at"]
+__all__ = [
+    "PLACEHOLDER_KEY",
+    "Event",
+    "Response",
+    "parse_json",
+    "post_json",
+    "request",
+    "text_at",
+    "value_at",
+]
+
+PLACEHOLDER_KEY = "witwire-placeholder-key"
+"""What to give a client library as its key. The host puts the real one in its place."""
 
 _LINE_END = re.compile(rb"\r\n|\r|\n")
 _ESCAPED_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
@@ -66,7 +78,7 @@ def parse_json(body: str | bytes) -> Any:
     """
     data = body.encode() if isinstance(body, str) else body
     try:
-        document = loads(data.decode(), parse_constant=_refuse_constant)
+        document = loads(data.decode("utf-8-sig"), parse_constant=_refuse_constant)
         if _ESCAPED_SURROGATE.search(data):
             document = loads(well_formed(dumps(document, ensure_ascii=False)))
     except (ValueError, RecursionError) as error:

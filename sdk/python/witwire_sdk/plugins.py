@@ -1,14 +1,17 @@
-"""The four kinds of plugin, and what each declares."""
+"""The four kinds of plugin, and what each declares. Any of their methods may be `async`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, dataclass_transform
+from typing import Any, ClassVar, TypeAlias, TypeVar, dataclass_transform
 
 from .capabilities import Capabilities, ModelUse
 from .message import Message, Piece, Reply
 from .request import Request
 from .wire import Wire
+
+T = TypeVar("T")
+Eventually: TypeAlias = T | Awaitable[T]
 
 
 @dataclass_transform(kw_only_default=True, field_specifiers=(field,))
@@ -47,16 +50,17 @@ class TargetProfile:
 class Target(Plugin, ABC):
     """An adapter for one kind of endpoint."""
 
-    def configure(self) -> TargetProfile:
+    def configure(self) -> Eventually[TargetProfile]:
         """Checks the config and declares capabilities. The default is one turn of text."""
         return TargetProfile()
 
     @abstractmethod
-    def send(self, request: Request, /) -> Reply:
+    def send(self, request: Request, /) -> Eventually[Reply]:
         """Delivers the turn once and returns what the service said, unedited. Never retry here."""
 
-    def close(self, request: Request, /) -> None:
+    def close(self, request: Request, /) -> Eventually[None]:
         """Tears down the conversation's remote session, if it left session values or cookies."""
+        return None
 
 
 @dataclass
@@ -74,23 +78,24 @@ class ConverterProfile:
 class Converter(Plugin, ABC):
     """Rewrites one piece of a prompt or a reply."""
 
-    def configure(self) -> ConverterProfile:
+    def configure(self) -> Eventually[ConverterProfile]:
         """Checks the config and declares the types. The default is text in, text out."""
         return ConverterProfile()
 
     @abstractmethod
-    def convert(self, piece: Piece, seed: int, /) -> Piece:
+    def convert(self, piece: Piece, seed: int, /) -> Eventually[Piece]:
         """Converts one piece. The same seed must give the same output."""
 
 
 class Normalizer(Plugin, ABC):
     """Makes the view of a conversation that one send uses."""
 
-    def configure(self) -> None:
+    def configure(self) -> Eventually[None]:
         """Checks the config."""
+        return None
 
     @abstractmethod
-    def normalize(self, conversation: list[Message], /) -> list[Message] | str:
+    def normalize(self, conversation: list[Message], /) -> Eventually[list[Message] | str]:
         """Returns other messages, or one string, which a target receives as one user message."""
 
 
@@ -121,10 +126,12 @@ class Verdict:
 class Scorer(Plugin, ABC):
     """Decides whether a reply counts."""
 
-    def configure(self) -> ScorerProfile:
+    def configure(self) -> Eventually[ScorerProfile]:
         """Checks the config and declares the types. The default judges text."""
         return ScorerProfile()
 
     @abstractmethod
-    def score(self, reply: Message, earlier: list[Message], objective: str | None, /) -> Verdict:
+    def score(
+        self, reply: Message, earlier: list[Message], objective: str | None, /
+    ) -> Eventually[Verdict]:
         """Judges `reply`, which followed `earlier`. An empty reply has one piece of empty text."""

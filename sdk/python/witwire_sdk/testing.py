@@ -1,11 +1,12 @@
 """Runs a plugin in an ordinary unit test, with no build and no network."""
 
 import json
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
-from . import _host
+from . import _clients, _host
 from .message import Message, Reply
 
 
@@ -24,7 +25,10 @@ class Sent:
 
 
 class FakeHost(_host.Host):
-    """Inside `with`, answers `http` and `model` from lists, and keeps `session` values."""
+    """Inside `with`, answers `http` and `model` from lists, and keeps `session` values.
+
+    It also answers `httpx`, `httpx2`, `requests` and `urllib`, if they are imported by then.
+    """
 
     def __init__(
         self, *, responses: Sequence[tuple[int, Any]] = (), answers: Sequence[str] = ()
@@ -38,10 +42,13 @@ class FakeHost(_host.Host):
 
     def __enter__(self) -> Self:
         self._replaced, _host.current = _host.current, self
+        self._patched = _clients.route(sys.modules, _clients.Traffic())
         return self
 
     def __exit__(self, *_: object) -> None:
         _host.current = self._replaced
+        for owner, name, original in self._patched:
+            setattr(owner, name, original)
 
     def fetch(
         self, method: str, url: str, headers: _host.Headers, body: bytes
@@ -49,7 +56,9 @@ class FakeHost(_host.Host):
         assert self._responses, f"FakeHost has no response left for {method} {url}"
         self.sent.append(Sent(method, url, headers, body))
         status, given = self._responses.pop(0)
-        return status, [], iter([given if isinstance(given, bytes) else json.dumps(given).encode()])
+        if isinstance(given, bytes):
+            return status, [], iter([given])
+        return status, [("content-type", "application/json")], iter([json.dumps(given).encode()])
 
     def ask(self, conversation: Sequence[Message]) -> Reply:
         assert self._answers, "FakeHost has no answer left"

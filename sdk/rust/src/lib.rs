@@ -20,6 +20,7 @@ mod scorer;
 mod service_error;
 pub mod session;
 mod target;
+pub mod testing;
 pub mod websocket;
 mod wire;
 

@@ -1,6 +1,7 @@
 //! The one target that the user assigned to a converter or scorer.
 
 use crate::bindings::{host, list};
+use crate::testing::faked;
 use crate::{Capabilities, Message, Metadata, Reply, Result};
 
 /// Declares that a plugin asks a model, so that the host can check and price it beforehand.
@@ -24,5 +25,6 @@ impl ModelUse {
 
 /// Sends a new conversation to the model. A blocked or truncated reply is a failure.
 pub fn ask(conversation: Vec<Message>) -> Result<Reply> {
-    Ok(host::model::ask(&list(conversation), &[])?.into())
+    faked(|script| script.answer(&conversation))
+        .unwrap_or_else(|| Ok(host::model::ask(&list(conversation), &[])?.into()))
 }

@@ -98,6 +98,12 @@ pub struct Request {
 }
 
 impl Request {
+    /// A request as the host would make it, for a unit test.
+    pub fn new(endpoint: &str, conversation: Vec<Message>) -> Self {
+        let (endpoint, options) = (Some(endpoint.into()), Metadata::new());
+        Self { conversation_id: String::new(), endpoint, conversation, delivered: 0, options }
+    }
+
     /// The endpoint as the user wrote it.
     pub fn endpoint(&self) -> Result<&str> {
         let missing = || Failure::config("the target has no `endpoint`; add one to its table");

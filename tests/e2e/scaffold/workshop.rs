@@ -13,7 +13,11 @@ pub const PLUGINS: [(&str, &str); 4] =
 
 /// The first code block of the guide whose fence carries `label`.
 pub fn guide_block(label: &str) -> String {
-    let guide = fs::read_to_string(repository("docs/writing-plugins.md")).unwrap();
+    block_of("docs/writing-plugins.md", label)
+}
+
+pub fn block_of(page: &str, label: &str) -> String {
+    let guide = fs::read_to_string(repository(page)).unwrap();
     let (_, rest) = guide.split_once(&format!("```{label}\n")).expect(label);
     rest.split_once("```").unwrap().0.to_owned()
 }
@@ -81,6 +85,12 @@ impl Workshop {
         self.build("desk");
     }
 
+    /// Adds a new target, which takes over the folder `tools` of the plugin `from`.
+    pub fn add_target(&self, name: &str, from: &str, tools: &str) {
+        self.run(&["plugin", "new", name, "--kind", "target", "--lang", self.language]).exits(0);
+        fs::rename(self.path(from).join(tools), self.path(name).join(tools)).unwrap();
+    }
+
     pub fn tool(&self, name: &str, program: &str, arguments: &[&str]) -> Output {
         with_tools(Command::new(program).args(arguments).current_dir(self.path(name))).exits(0)
     }
@@ -105,8 +115,11 @@ impl Workshop {
 
 /// Compilers and package managers need the caller's environment.
 fn with_tools(command: &mut Command) -> Output {
+    for_tools(command).output().unwrap().into()
+}
+
+pub fn for_tools(command: &mut Command) -> &mut Command {
     command.envs(env::vars_os()).env("CARGO_TARGET_DIR", repository("target/guests"));
     // Flags for the host's platform do not fit WebAssembly.
-    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS");
-    command.output().unwrap().into()
+    command.env_remove("RUSTFLAGS").env_remove("CARGO_ENCODED_RUSTFLAGS")
 }

@@ -21,6 +21,9 @@ pub struct Info {
     pub size: usize,
     pub kind: Kind,
     pub imports: Vec<String>,
+    /// Whether it imports a way to reach a service.
+    #[serde(skip)]
+    pub connects: bool,
     pub limits: Limits,
     pub plugins: Vec<Described>,
 }
@@ -97,6 +100,7 @@ pub async fn info(host: &Host, spec: &str) -> Result<Info> {
         size: component.bytes().len(),
         kind: component.kind,
         imports: component.imports.clone(),
+        connects: component.connects(),
         limits: entry.limits.clone(),
         plugins,
     })

@@ -10,6 +10,7 @@ wasmtime::component::bindgen!({
     }",
     imports: {
         "witwire:plugin/http.fetch": async | trappable,
+        "witwire:plugin/http.[method]response.headers": async | trappable,
         "witwire:plugin/http.[method]response.read": async | trappable,
         "witwire:plugin/websocket.connect": async | trappable,
         "witwire:plugin/websocket.[method]connection.send": async | trappable,
@@ -19,7 +20,7 @@ wasmtime::component::bindgen!({
         default: trappable,
     },
     with: {
-        "witwire:plugin/http.response": super::imports::Response,
+        "witwire:plugin/http.response": super::line::Response,
         "witwire:plugin/websocket.connection": super::imports::Connection,
     },
 });

@@ -162,6 +162,12 @@ impl Component {
             .map_or_else(|| "the bundle".to_owned(), |path| path.display().to_string())
     }
 
+    /// Whether it imports a way to reach a service.
+    pub fn connects(&self) -> bool {
+        let ways = ["witwire:plugin/http@", "witwire:plugin/websocket@", "wasi:http/outgoing"];
+        self.imports.iter().any(|import| ways.iter().any(|way| import.starts_with(way)))
+    }
+
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
     }
@@ -313,10 +319,11 @@ fn interface(name: &str) -> Option<(&str, &str)> {
 fn is_offered(kind: Kind, import: &str) -> bool {
     let wasi = ["cli", "io", "clocks", "random", "filesystem", "sockets"];
     match (interface(import), kind) {
-        (None, _) => import
-            .strip_prefix("wasi:")
-            .and_then(|rest| rest.split_once('/'))
-            .is_some_and(|(package, _)| wasi.contains(&package)),
+        (None, _) => {
+            import.strip_prefix("wasi:").and_then(|rest| rest.split_once('/')).is_some_and(
+                |(package, _)| wasi.contains(&package) || (package, kind) == ("http", Kind::Target),
+            )
+        }
         (Some(("types", _)), _)
         | (Some(("http" | "websocket" | "session", _)), Kind::Target)
         | (Some(("model", _)), Kind::Converter | Kind::Scorer)

@@ -85,6 +85,7 @@ impl Lane {
         wasmtime_wasi::p2::add_to_linker_async(&mut linker)?;
         linker.allow_shadowing(true);
         insecure_seed::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
+        super::standard_http::add_to_linker(&mut linker)?;
         EveryKind::add_to_linker::<_, HasSelf<State>>(&mut linker, |state| state)?;
         let weak = engine.weak();
         std::thread::Builder::new().name("epochs".into()).stack_size(64 << 10).spawn(

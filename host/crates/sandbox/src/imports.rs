@@ -5,10 +5,11 @@ use std::time::Duration;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 use witwire_core::{ErrorKind, Failure, Message, Metadata, Piece, Reply};
-use witwire_wire::{FinishWatch, Received};
+use witwire_wire::Received;
 
 use super::bindings::{delegate, http, model, session, types, websocket};
 use super::instance::State;
+use super::line::{Line, Response, in_time};
 use super::translate::{lift_messages, lift_metadata};
 
 /// What a converter, normalizer or scorer may call on.
@@ -19,11 +20,6 @@ pub trait Helpers: Send + Sync {
     async fn format(&self, slot: &str, conversation: Vec<Message>) -> Result<String, Failure>;
     /// Takes what the plugin wrote to stdout and stderr.
     fn log(&self, text: &str);
-}
-
-pub struct Response {
-    flight: usize,
-    watch: Option<FinishWatch>,
 }
 
 pub struct Connection {
@@ -39,8 +35,8 @@ fn unavailable() -> Failure {
 }
 
 impl State {
-    fn call(&mut self) -> Result<&mut witwire_wire::Call, Failure> {
-        self.wire.as_deref_mut().ok_or_else(unavailable)
+    fn line(&self) -> Result<&Line, Failure> {
+        self.line.as_deref().ok_or_else(unavailable)
     }
 
     fn offer<T: Send + 'static>(&mut self, made: Result<T, Failure>) -> Answer<Resource<T>> {
@@ -55,20 +51,6 @@ fn answer<T>(result: Result<T, Failure>) -> Answer<T> {
     Ok(result.map_err(Into::into))
 }
 
-/// Runs a wait for the service. Past the deadline the plugin gets a failure, so that it can hand
-/// over what had arrived.
-macro_rules! in_time {
-    ($state:ident, |$call:ident| $wait:expr) => {
-        async {
-            let deadline = $state.deadline.clone();
-            let $call = $state.call()?;
-            let result = deadline.bounding(std::pin::pin!($wait)).await;
-            result.unwrap_or_else(|| Err($call.expire()))
-        }
-        .await
-    };
-}
-
 impl types::Host for State {}
 
 impl http::Host for State {
@@ -76,32 +58,31 @@ impl http::Host for State {
         &mut self,
         method: String,
         url: String,
-        mut headers: http::Headers,
+        headers: http::Headers,
         body: Vec<u8>,
     ) -> Answer<Resource<Response>> {
-        let watch = FinishWatch::take_from(&mut headers);
-        let flight = in_time!(self, |call| call.fetch(&method, &url, headers, body));
-        self.offer(flight.map(|flight| Response { flight, watch }))
+        let response = match self.line() {
+            Ok(line) => line.fetch(&method, &url, headers, body).await,
+            Err(failure) => Err(failure),
+        };
+        self.offer(response)
     }
 }
 
 impl http::HostResponse for State {
     fn status(&mut self, response: Resource<Response>) -> Result<u16> {
-        let flight = self.table.get(&response)?.flight;
-        Ok(self.call()?.with_exchange(flight, |exchange| exchange.status.unwrap_or_default()))
+        Ok(self.table.get(&response)?.status)
     }
 
-    fn headers(&mut self, response: Resource<Response>) -> Result<http::Headers> {
-        let flight = self.table.get(&response)?.flight;
-        Ok(self.call()?.response_headers(flight))
+    async fn headers(&mut self, response: Resource<Response>) -> Result<http::Headers> {
+        let (flight, line) = (self.table.get(&response)?.flight, self.line()?);
+        Ok(line.hold().await?.response_headers(flight))
     }
 
     async fn read(&mut self, response: Resource<Response>) -> Answer<Option<Vec<u8>>> {
-        let Response { flight, watch } = self.table.get_mut(&response)?;
-        let (flight, mut watch) = (*flight, watch.take());
-        let part = in_time!(self, |call| call.read_watched(flight, watch.as_mut()));
-        self.table.get_mut(&response)?.watch = watch;
-        answer(part)
+        let Response { flight, watch, .. } = self.table.get_mut(&response)?;
+        let line = self.line.as_deref().ok_or_else(unavailable);
+        answer(in_time!(line?, |call| call.read_watched(*flight, watch.as_mut())))
     }
 
     fn drop(&mut self, response: Resource<Response>) -> Result<()> {
@@ -115,7 +96,8 @@ impl websocket::Host for State {
         url: String,
         headers: http::Headers,
     ) -> Answer<Resource<Connection>> {
-        let connected = in_time!(self, |call| call.connect(url, headers));
+        let line = self.line();
+        let connected = in_time!(line?, |call| call.connect(url, headers));
         self.offer(connected.map(|(flight, is_new)| Connection { flight, is_new }))
     }
 }
@@ -135,7 +117,8 @@ impl websocket::HostConnection for State {
             websocket::Frame::Text(text) => (false, text.into()),
             websocket::Frame::Binary(data) => (true, data.into()),
         };
-        answer(in_time!(self, |call| call.send_frame(flight, binary, data)))
+        let line = self.line();
+        answer(in_time!(line?, |call| call.send_frame(flight, binary, data)))
     }
 
     async fn receive(
@@ -145,7 +128,8 @@ impl websocket::HostConnection for State {
     ) -> Answer<websocket::Received> {
         let flight = self.table.get(&connection)?.flight;
         let wait = wait_ms.map(|wait| Duration::from_millis(wait.into()));
-        let received = in_time!(self, |call| call.receive_frame(flight, wait));
+        let line = self.line();
+        let received = in_time!(line?, |call| call.receive_frame(flight, wait));
         answer(received.map(|received| match received {
             Received::Frame(frame) if frame.binary => {
                 websocket::Received::Frame(websocket::Frame::Binary(frame.data.into()))
@@ -165,11 +149,11 @@ impl websocket::HostConnection for State {
 
 impl session::Host for State {
     fn get(&mut self, key: String) -> Result<Option<Vec<u8>>> {
-        Ok(self.call().ok().and_then(|call| call.turn().session.get(&key)))
+        Ok(self.line().ok().and_then(|line| line.session.get(&key)))
     }
 
     fn set(&mut self, key: String, value: Vec<u8>) -> Answer<()> {
-        answer(self.call().and_then(|call| call.turn().session.set(key, value)))
+        answer(self.line().and_then(|line| line.session.set(key, value)))
     }
 }
 

@@ -17,7 +17,9 @@ use super::component::{Component, Linked};
 use super::cpu::Meter;
 use super::imports::Helpers;
 use super::limiter::Limiter;
+use super::line::Line;
 use super::logs::Logs;
+use super::standard_http::StandardHttp;
 
 /// How long a target that has been told of its timeout has to return the partial reply.
 const WIND_DOWN: Duration = Duration::from_millis(500);
@@ -28,11 +30,13 @@ pub struct State {
     wasi: Option<Box<WasiCtx>>,
     pub(super) table: ResourceTable,
     limiter: Limiter,
-    limits: Limits,
+    pub(super) limits: Limits,
     pub(super) logs: Logs,
     pub(super) deadline: Arc<Deadline>,
     pub(super) timed_out: bool,
-    pub(super) wire: Option<Box<witwire_wire::Call>>,
+    pub(super) line: Option<Arc<Line>>,
+    /// Made on first use.
+    pub(super) standard_http: Option<Box<StandardHttp>>,
     pub(super) helpers: Option<Arc<dyn Helpers>>,
 }
 
@@ -48,7 +52,8 @@ impl State {
             logs: Logs::new(limits.logs.0),
             deadline: Arc::new(Deadline::after(limits.wall())),
             timed_out: false,
-            wire: None,
+            line: None,
+            standard_http: None,
             helpers: None,
         }
     }
@@ -57,12 +62,8 @@ impl State {
         Self { helpers, ..self }
     }
 
-    pub(super) fn with_wire(self, wire: witwire_wire::Call) -> Self {
-        Self { deadline: wire.deadline(), wire: Some(Box::new(wire)), ..self }
-    }
-
-    pub(super) fn into_wire(self) -> Option<Box<witwire_wire::Call>> {
-        self.wire
+    pub(super) fn with_line(self, line: Arc<Line>) -> Self {
+        Self { deadline: line.deadline.clone(), line: Some(line), ..self }
     }
 
     fn explain(&mut self, stop: Stop) -> Failure {
@@ -176,7 +177,7 @@ where
 {
     let (cpu, output, deadline) =
         (state.limits.cpu.0, state.limits.output.0, state.deadline.clone());
-    let grace = if state.wire.is_some() { WIND_DOWN } else { Duration::ZERO };
+    let grace = if state.line.is_some() { WIND_DOWN } else { Duration::ZERO };
     let mut store = Store::new(linked.pre.engine(), state);
     store.limiter(|state| &mut state.limiter);
     store.set_hostcall_fuel(output);

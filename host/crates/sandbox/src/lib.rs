@@ -9,9 +9,11 @@ mod engine;
 mod imports;
 mod instance;
 mod limiter;
+mod line;
 mod logs;
 mod plugin;
 pub mod settings;
+mod standard_http;
 mod translate;
 
 pub use cache::Cache;

@@ -15,6 +15,7 @@ use super::bindings::{converter, normalizer, scorer, target, types};
 use super::component::Component;
 use super::imports::Helpers;
 use super::instance::{State, call};
+use super::line::Line;
 use super::translate::{lift_messages, lift_metadata, lift_types, lower_messages, lower_metadata};
 
 /// A file that a config key names.
@@ -174,7 +175,8 @@ impl Plugin {
             delivered: turn.duty.delivered as u32,
             options: lower_metadata(options),
         };
-        let state = State::new(&self.limits).with_wire(wire);
+        let line = Arc::new(Line::new(wire));
+        let state = State::new(&self.limits).with_line(line.clone());
         let parameters = (&self.selection, request);
         let (claimed, state) = if closing {
             let (result, state) =
@@ -187,7 +189,10 @@ impl Plugin {
             (result.and_then(|(reply,)| Ok(reply?.into())), state)
         };
         let (logs, timed_out) = (state.logs.text(), state.timed_out);
-        let judgement = match state.into_wire() {
+        let wire = line.end().await;
+        // The tasks that it holds may stop only now.
+        drop(state);
+        let judgement = match wire {
             Some(wire) => wire.finish(claimed, timed_out).await,
             None => Judgement::unseen(claimed),
         };

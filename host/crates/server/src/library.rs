@@ -105,9 +105,7 @@ impl Library {
         }
         for (name, listing) in &self.host.catalog.plugins {
             // One that can connect needs an endpoint, and it would be compiled only to say so.
-            let connects =
-                |import: &String| import.contains("/http@") || import.contains("/websocket@");
-            if !listing.component.imports.iter().any(connects)
+            if !listing.component.connects()
                 && models.iter().all(|model| model.name != *name)
                 && listing.component.kind == Kind::Target
             {

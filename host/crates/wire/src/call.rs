@@ -6,7 +6,7 @@ use bytes::Bytes;
 use witwire_contract::{Check, Contract, Duty, Observation, Request};
 use witwire_core::config::Span;
 use witwire_core::judge::Judgement;
-use witwire_core::{ErrorKind, Exchange, Failure, Frame, Purpose, Reply};
+use witwire_core::{ErrorKind, Exchange, Failure, Frame, Purpose, Reply, excerpt};
 
 use super::body::Body;
 use super::socket::Socket;
@@ -130,10 +130,25 @@ impl Call {
             return Err(Failure::over_limit("limits.requests", what));
         }
         if self.bytes_sent > limits.output.0 {
-            let what = format!("sent more than {} in one call", limits.output);
-            return Err(Failure::over_limit("limits.output", what));
+            return Err(self.sent_too_much());
         }
         Ok(())
+    }
+
+    fn sent_too_much(&self) -> Failure {
+        let what = format!("sent more than {} in one call", self.gate.limits.output);
+        Failure::over_limit("limits.output", what)
+    }
+
+    /// Records a request that passed the limit on size before its body was whole.
+    pub fn refuse_oversized(&mut self, method: &str, url: &str) -> Failure {
+        let exchange = self.exchange(method, url);
+        self.refuse(exchange, Observation::default(), self.sent_too_much())
+    }
+
+    pub(super) fn exchange(&self, method: &str, url: &str) -> Exchange {
+        let (method, url) = (excerpt(method, 32), excerpt(url, 1 << 16));
+        self.gate.exchange(self.turn.purpose, self.try_number, &method, &url)
     }
 
     pub(super) fn count_received(&mut self, bytes: usize) -> Result<(), Failure> {

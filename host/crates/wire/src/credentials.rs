@@ -14,6 +14,7 @@ use super::cookies;
 use super::secrets::{Lifted, Scrubber, Slots};
 use super::token::Tokens;
 
+#[derive(Debug, PartialEq)]
 pub enum Place {
     Header { name: String, prefix: String },
     Query(String),
@@ -28,6 +29,8 @@ pub struct Credentials {
     pub headers: Vec<(String, String)>,
     pub query: Vec<(String, String)>,
     pub key: Option<(Key, Place)>,
+    /// The plugin has no say in where the key goes.
+    pub is_place_fixed: bool,
     pub slots: Slots,
     scrubber: Mutex<Arc<Scrubber>>,
 }
@@ -60,6 +63,7 @@ impl Credentials {
             .as_deref()
             .map(|variable| environment.secret("api_key_env", variable))
             .transpose()?;
+        let is_placed_by_user = config.auth.header.is_some() || config.auth.query.is_some();
         let key = match (fixed, Tokens::new(&config.auth, environment, folder, &mut scrubber)?) {
             (Some(_), Some(_)) => bail!(
                 "`api_key_env` and a token source in `auth` would fill the same place; keep one"
@@ -71,15 +75,16 @@ impl Credentials {
             // A token is a bearer token even where a key has a header of its own, as at Azure.
             (None, Some(tokens)) => Some((Key::Refreshed(Box::new(tokens)), place(config, None)?)),
             (None, None) => {
-                let placed = config.auth.header.is_some() || config.auth.query.is_some();
                 ensure!(
-                    !placed,
+                    !is_placed_by_user,
                     "`auth` says where a key goes, but there is none; add `api_key_env`"
                 );
                 None
             }
         };
-        Ok(Self { headers, query, key, slots, scrubber: Mutex::new(Arc::new(scrubber)) })
+        let is_place_fixed = is_placed_by_user || matches!(key, Some((Key::Refreshed(_), _)));
+        let scrubber = Mutex::new(Arc::new(scrubber));
+        Ok(Self { headers, query, key, is_place_fixed, slots, scrubber })
     }
 
     pub fn scrubber(&self) -> Arc<Scrubber> {

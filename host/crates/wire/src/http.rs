@@ -12,7 +12,7 @@ use witwire_core::{ErrorKind, Exchange, Failure, Purpose, excerpt};
 use super::call::Call;
 use super::credentials::{Key, Place};
 use super::secrets::{REDACTED, Scrubber};
-use super::{cookies, faults, grant, tunnel};
+use super::{cookies, faults, grant, placeholder, tunnel};
 
 const USER_AGENT: &str = concat!("witwire/", env!("CARGO_PKG_VERSION"));
 
@@ -30,6 +30,8 @@ struct Outgoing {
     url: Url,
     /// It goes to the endpoint's own origin, which alone gets secrets.
     is_own: bool,
+    /// Where the plugin wants the key, if the user has left that open.
+    key_place: Option<Place>,
     headers: HeaderMap,
     body: Bytes,
 }
@@ -67,12 +69,7 @@ impl Call {
         if let (Err(fault), true) = (&counted, self.is_flooding()) {
             return Err(fault.clone());
         }
-        let mut exchange = self.gate.exchange(
-            self.turn.purpose,
-            self.try_number,
-            &excerpt(method, 32),
-            &excerpt(url, 1 << 16),
-        );
+        let mut exchange = self.exchange(method, url);
         (exchange.request_headers, exchange.request_body) =
             (if counted.is_ok() { headers } else { Vec::new() }, body);
         let (mut seen, is_handshake) = (Observation::default(), !handshake.is_empty());
@@ -155,13 +152,12 @@ impl Call {
         let granted = self.gate.grant.check(url).map_err(|error| denied(error.to_string()));
         let is_own = granted.as_ref().is_ok_and(|(_, is_own)| *is_own);
         let body = self.gate.credentials.slots.fill(&mut exchange.request_body, is_own);
-        let ((url, _), body) = (granted?, body?);
+        let ((mut url, _), body) = (granted?, body?);
         let method = Method::try_from(exchange.method.as_str())
             .ok()
             .filter(|method| !matches!(*method, Method::CONNECT | Method::TRACE));
         let method = method
             .ok_or_else(|| denied(format!("the method {:?} is not allowed", exchange.method)))?;
-        exchange.url = url.to_string();
         for (name, _) in &mut exchange.request_headers {
             name.make_ascii_lowercase();
         }
@@ -173,11 +169,31 @@ impl Call {
         exchange
             .request_headers
             .retain(|(name, _)| !matches!(name.as_str(), "content-length" | "accept-encoding"));
+        let key_place = self.make_room_for_key(&mut url, &mut exchange.request_headers, is_own)?;
+        exchange.url = url.to_string();
         self.turn.session.note_headers(&exchange.request_headers);
 
         let request = if is_handshake { Request::handshake } else { Request::http };
         self.vet(request(exchange, &url, is_own), seen)?;
-        Ok(Outgoing { method, url: grant::as_http(&url), is_own, headers: HeaderMap::new(), body })
+        let (url, headers) = (grant::as_http(&url), HeaderMap::new());
+        Ok(Outgoing { method, url, is_own, key_place, headers, body })
+    }
+
+    /// Takes out what the plugin put in the key's stead, which is no secret of the service's.
+    fn make_room_for_key(
+        &self,
+        url: &mut Url,
+        headers: &mut Vec<(String, String)>,
+        is_own: bool,
+    ) -> Result<Option<Place>, Failure> {
+        let credentials = &self.gate.credentials;
+        let usual = credentials.key.as_ref().filter(|_| is_own).map(|(_, place)| place);
+        let asked = placeholder::take(url, headers, usual)?;
+        let asked = asked.filter(|_| !credentials.is_place_fixed);
+        if let Some(Place::Header { name, .. }) = usual.filter(|_| asked.is_none()) {
+            headers.retain(|(set, _)| set != name || set == "cookie");
+        }
+        Ok(asked)
     }
 
     async fn key(&mut self, is_own: bool) -> Result<Option<String>, Failure> {
@@ -211,12 +227,13 @@ impl Call {
                 credentials.query.iter().map(|(name, value)| (name.as_str(), value.as_str())),
             );
         }
-        match key.zip(credentials.key.as_ref()) {
-            Some((key, (_, Place::Header { name, prefix }))) => {
+        let asked = outgoing.key_place.take();
+        match key.zip(asked.as_ref().or(credentials.key.as_ref().map(|(_, place)| place))) {
+            Some((key, Place::Header { name, prefix })) => {
                 secret_headers.retain(|(pasted, ..)| pasted != name);
                 secret_headers.push((name, prefix, key));
             }
-            Some((key, (_, Place::Query(name)))) => {
+            Some((key, Place::Query(name))) => {
                 secret_query.retain(|(pasted, _)| pasted != name);
                 secret_query.push((name, key));
             }

@@ -14,6 +14,7 @@ mod finish;
 mod grant;
 mod http;
 pub mod hub;
+mod placeholder;
 mod polls;
 mod proxy;
 mod secrets;

@@ -4,7 +4,7 @@ import { schemaOf, valuesOf } from "../config.js";
 import { Failure } from "../failure.js";
 import { kindOfPlugin } from "../plugins.js";
 import { checkedText } from "../text.js";
-import { finishBuilding } from "./engine.js";
+import { finishBuilding, traffic } from "./engine.js";
 import { liftMedia, lowerFailure } from "./translate.js";
 
 /** @import * as wit from "witwire:plugin/types@1.0.0" */
@@ -43,6 +43,7 @@ export class Component {
       throw new TypeError(`src/plugin.js must export a value made by ${kind}({...})`);
     }
     finishBuilding();
+    traffic.isAllowed = kind === "target";
   }
 
   /**
@@ -74,6 +75,12 @@ function failureOf(error) {
     if (error instanceof Failure) return lowerFailure(error);
     // The engine throws this one as a bare string.
     if (error === "out of memory") return failureOf(new Failure("limit", `the plugin ran ${error}`));
+    if (traffic.failure) return lowerFailure(traffic.failure);
+    // The vendors' packages throw this for an error in a stream.
+    const reported = Object(error).error;
+    if (error instanceof Error && reported instanceof Object && "headers" in error) {
+      return lowerFailure(Failure.fromError(reported));
+    }
     return lowerFailure(new Failure("plugin", explained(error)));
   } catch (faultInFailure) {
     return failureOf(faultInFailure);

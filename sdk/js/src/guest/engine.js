@@ -1,4 +1,4 @@
-/** Imported before the plugin, to turn what would be a bare trap into an error that explains. */
+/** Imported before the plugin, to turn a bare trap or a library's error into one that explains. */
 
 import { Failure } from "../failure.js";
 
@@ -22,6 +22,31 @@ refuseWhileBuilding(Math, "random");
 refuseWhileBuilding(crypto, "getRandomValues");
 refuseWhileBuilding(crypto, "randomUUID");
 
-globalThis.fetch = () => {
-  throw new Failure("denied", "a plugin has no global fetch; a target uses the SDK's `http`");
+/** What a library's exception stands for: why the last request by `fetch` failed, if it did. */
+export const traffic = { /** @type {Failure | undefined} */ failure: undefined, isAllowed: false };
+
+/** @type {Map<string, unknown>} */
+const unanswered = new Map();
+const standardFetch = globalThis.fetch;
+
+globalThis.fetch = async (resource, options) => {
+  if (building || !traffic.isAllowed) {
+    throw new Failure("denied", "`fetch` is only for targets, during a call from the host");
+  }
+  const given = resource instanceof Request ? resource : { method: "GET", url: resource };
+  const route = `${options?.method ?? given.method} ${given.url}`;
+  // A library's own second try gets the first one's error, as only the host retries.
+  if (unanswered.has(route)) throw unanswered.get(route);
+  traffic.failure = undefined;
+  try {
+    const response = await standardFetch(resource, options);
+    if (response.status < 400) return response;
+    const { status, statusText, headers } = response;
+    const body = new Uint8Array(await response.arrayBuffer());
+    traffic.failure = Failure.fromStatus(status, body);
+    return new Response(body, { status, statusText, headers });
+  } catch (error) {
+    unanswered.set(route, error);
+    throw error;
+  }
 };

@@ -1,10 +1,12 @@
 """What the four exported interfaces share: finding plugins, choosing one, reporting exceptions."""
 
 import functools
-import inspect
+import gc
 import json
+import re
+import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar, cast
 
 from componentize_py_types import Err
@@ -14,19 +16,32 @@ from .. import _host, config
 from ..failure import Failure
 from ..message import Media
 from ..plugins import Plugin
-from . import snapshot
+from . import data_files, libraries, snapshot
 from .translate import lower_failure, text
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
+_OWN_FRAME = re.compile(r"/_guest/|/pyrit/_adopt/|/asyncio/|importlib")
+
 
 def _explained(error: BaseException) -> str:
     """The exception on the first line, then its traceback without this package's frames."""
     report = traceback.TracebackException.from_exception(error)
-    report.stack[:] = [frame for frame in report.stack if "/_guest/" not in frame.filename]
+    report.stack[:] = [frame for frame in report.stack if not _OWN_FRAME.search(frame.filename)]
     headline = "".join(report.format_exception_only())
-    return (headline + "".join(report.format()) if report.stack else headline).rstrip()
+    explained = (headline + "".join(report.format()) if report.stack else headline).rstrip()
+    return explained.replace(f'File "{snapshot.SOURCE}', f'File "{snapshot.shown_source}')
+
+
+def _failure_of(error: BaseException) -> Failure:
+    """A client library's exception stands for the failure of its request."""
+    if libraries.traffic.failure is not None:
+        return libraries.traffic.failure
+    # The vendors' packages raise this for an error in a stream.
+    if hasattr(error, "request") and isinstance(body := getattr(error, "body", None), dict):
+        return Failure.from_error(body)
+    return Failure("plugin", _explained(error))
 
 
 def exported(function: Callable[P, T]) -> Callable[P, T]:
@@ -42,7 +57,7 @@ def exported(function: Callable[P, T]) -> Callable[P, T]:
         except MemoryError:
             failure = lower_failure(Failure("limit", "the plugin ran out of memory"))
         except BaseException as error:
-            failure = lower_failure(Failure("plugin", _explained(error)))
+            failure = lower_failure(_failure_of(error))
         raise Err(failure)
 
     return guarded
@@ -57,16 +72,24 @@ class Component(Generic[T]):
     _descriptors: ClassVar[list[wit.Descriptor]] = []
 
     @classmethod
-    def load(cls, version: str) -> None:
+    def load(cls, version: str, data: Sequence[str], pyrit: Sequence[str]) -> None:
         """Runs during the build, so that a faulty declaration fails it."""
-        values = vars(snapshot.import_plugin()).values()
-        classes = [value for value in values if inspect.isclass(value)]
-        for plugin in dict.fromkeys(classes):
-            if issubclass(plugin, Plugin) and "NAME" in vars(plugin):
+        try:
+            libraries.prepare()
+            for plugin in snapshot.import_plugins(pyrit):
                 cls._add(plugin, version)
-        if not cls._plugins:
-            raise TypeError(f"src/plugin.py needs a subclass of {cls.KIND.__name__} with a NAME")
+            if not cls._plugins:
+                raise TypeError(f"src/plugin.py needs a {cls.KIND.__name__} that has a NAME")
+            libraries.load_ahead()
+            snapshot.keep_sources()
+            data_files.keep(snapshot.SOURCE, data)
+        except BaseException as error:
+            print(f"<witwire>{_explained(error)}\n</witwire>", file=sys.stderr, flush=True)
+            raise
         _host.current = cls.HOST()
+        # A collection in a call would write to every object, and so copy every page.
+        gc.collect()
+        gc.freeze()
 
     @classmethod
     def _add(cls, plugin: type[Plugin], version: str) -> None:
@@ -75,9 +98,6 @@ class Component(Generic[T]):
             raise TypeError(f"{title} is not a {cls.KIND.__name__}, the `kind` in pyproject.toml")
         if missing := getattr(plugin, "__abstractmethods__", None):
             raise TypeError(f"{title} needs the method {', '.join(missing)}")
-        for method in dir(cls.KIND):
-            if inspect.iscoroutinefunction(getattr(plugin, method, None)):
-                raise TypeError(f"{title}.{method} must be a plain def; the SDK's calls block")
         name = text(plugin.NAME, f"{title}.NAME")
         if name in cls._plugins:
             raise TypeError(f"two plugins have the NAME {name}; rename {title}")

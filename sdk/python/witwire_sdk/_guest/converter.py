@@ -7,6 +7,7 @@ from .. import plugins
 from . import translate
 from .component import Component, exported
 from .delegate import DelegateHost
+from .loop import result_of
 from .model import ModelHost
 
 
@@ -20,7 +21,7 @@ class Converter(Component[plugins.Converter]):
 
     @exported
     def configure(self, plugin: wit.Selection) -> exports.Profile:
-        result = self.select(plugin).configure()
+        result = result_of(self.select(plugin).configure())
         profile = translate.checked(result, plugins.ConverterProfile, "the result of configure")
         markers = {"keeps_markers": True} if profile.keeps_markers else {}
         return exports.Profile(
@@ -32,5 +33,5 @@ class Converter(Component[plugins.Converter]):
 
     @exported
     def convert(self, plugin: wit.Selection, piece: wit.Piece, seed: int) -> wit.Piece:
-        result = self.select(plugin).convert(translate.lift_piece(piece), seed)
+        result = result_of(self.select(plugin).convert(translate.lift_piece(piece), seed))
         return translate.lower_piece(result, "the result of convert")

@@ -7,6 +7,7 @@ from .. import plugins
 from . import translate
 from .component import Component, exported
 from .delegate import DelegateHost
+from .loop import result_of
 
 
 class Normalizer(Component[plugins.Normalizer]):
@@ -15,11 +16,11 @@ class Normalizer(Component[plugins.Normalizer]):
 
     @exported
     def configure(self, plugin: wit.Selection) -> None:
-        self.select(plugin).configure()
+        result_of(self.select(plugin).configure())
 
     @exported
     def normalize(self, plugin: wit.Selection, conversation: list[wit.Message]) -> exports.View:
-        view = self.select(plugin).normalize(translate.lift_messages(conversation))
+        view = result_of(self.select(plugin).normalize(translate.lift_messages(conversation)))
         if isinstance(view, str):
             return exports.View_Text(translate.text(view, "the result of normalize"))
         messages = translate.checked(view, list, "the result of normalize, unless it is a str,")

@@ -7,6 +7,7 @@ from .. import plugins
 from ..failure import Failure
 from . import translate
 from .component import Component, exported
+from .loop import result_of
 from .model import ModelHost
 
 
@@ -16,7 +17,7 @@ class Scorer(Component[plugins.Scorer]):
 
     @exported
     def configure(self, plugin: wit.Selection) -> exports.Profile:
-        result = self.select(plugin).configure()
+        result = result_of(self.select(plugin).configure())
         profile = translate.checked(result, plugins.ScorerProfile, "the result of configure")
         blocks = {"blocked_is_hit": True} if profile.blocked_is_hit else {}
         return exports.Profile(
@@ -32,7 +33,7 @@ class Scorer(Component[plugins.Scorer]):
         if not conversation:
             raise Failure("bad_request", "there is no reply to score")
         *earlier, reply = translate.lift_messages(conversation)
-        result = self.select(plugin).score(reply, earlier, objective)
+        result = result_of(self.select(plugin).score(reply, earlier, objective))
         verdict = translate.checked(result, plugins.Verdict, "the result of score")
         return exports.Verdict(
             translate.checked(verdict.hit, bool, "a verdict's hit"),

@@ -20,6 +20,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ..plugins import Plugin
+
+# Where componentize-py puts the first folder of its path, which is `src`.
+SOURCE = "/0/"
+shown_source = "src/"
+
 # Large parts of the standard library that are of no use without a terminal or a screen.
 _LEFT_OUT = {"_pyrepl", "ensurepip", "idlelib", "pydoc_data", "test", "tkinter", "turtledemo"}
 
@@ -61,7 +67,7 @@ class _KeptSources(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 @contextlib.contextmanager
-def _refusing_frozen_randomness(source: str) -> Iterator[None]:
+def _refusing_frozen_randomness() -> Iterator[None]:
     """A random value that the plugin drew at import would be the same in every call."""
     urandom, seed = os.urandom, random.Random.seed
 
@@ -69,7 +75,7 @@ def _refusing_frozen_randomness(source: str) -> Iterator[None]:
         frame = inspect.currentframe()
         while frame and frame.f_code.co_name != "<module>":
             frame = frame.f_back
-        if frame and frame.f_code.co_filename.startswith(source):
+        if frame and frame.f_code.co_filename.startswith(SOURCE):
             raise RuntimeError("randomness drawn at import never changes; draw it inside a method")
 
     def guarded_urandom(size: int, /) -> bytes:
@@ -93,26 +99,32 @@ def _refusing_frozen_randomness(source: str) -> Iterator[None]:
         setattr(owner, name, original)
 
 
-def _prepare_tracebacks(source: str) -> None:
-    for path in Path(source).rglob("*.py"):
+def _prepare_tracebacks() -> None:
+    for path in Path(SOURCE).rglob("*.py"):
         lines = linecache.getlines(str(path))
         # Without a modification time, the entry is never checked against the missing file.
         linecache.cache[str(path)] = (0, None, lines, str(path))
     # Formatting one now imports what formatting needs.
     try:
-        raise AttributeError(name="sample", obj=source)
+        raise AttributeError(name="sample", obj=SOURCE)
     except AttributeError as error:
         traceback.format_exception(error)
 
 
-def import_plugin() -> ModuleType:
-    """The module `src/plugin.py`."""
-    spec = importlib.util.find_spec("plugin")
-    if spec is None or spec.origin is None:
-        raise ImportError("there is no src/plugin.py")
-    source = os.path.dirname(spec.origin) + "/"
-    with _refusing_frozen_randomness(source):
-        module = importlib.import_module("plugin")
-    _prepare_tracebacks(source)
+def import_plugins(pyrit_classes: Sequence[str]) -> list[type[Plugin]]:
+    """Those of `src/plugin.py`, or else these PyRIT classes, each as `module` or `module:Class`."""
+    global shown_source
+    with _refusing_frozen_randomness():
+        if pyrit_classes:
+            shown_source = ""
+            return list(importlib.import_module("pyrit._adopt").adopt(pyrit_classes, SOURCE))
+        if importlib.util.find_spec("plugin") is None:
+            raise ImportError("there is no src/plugin.py")
+        values = vars(importlib.import_module("plugin")).values()
+    classes = dict.fromkeys(value for value in values if inspect.isclass(value))
+    return [it for it in classes if issubclass(it, Plugin) and "NAME" in vars(it)]
+
+
+def keep_sources() -> None:
+    _prepare_tracebacks()
     sys.meta_path.append(_KeptSources())
-    return module

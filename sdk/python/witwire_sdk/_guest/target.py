@@ -12,6 +12,7 @@ from ..request import Request
 from ..wire import Wire
 from . import translate
 from .component import Component, exported
+from .loop import result_of
 from .translate import checked, host_call, text
 
 
@@ -83,7 +84,7 @@ class Target(Component[plugins.Target]):
 
     @exported
     def configure(self, plugin: wit.Selection) -> exports.Profile:
-        result = self.select(plugin).configure()
+        result = result_of(self.select(plugin).configure())
         profile = checked(result, plugins.TargetProfile, "the result of configure")
         auth = {"auth": {"header": profile.key_header, "prefix": ""}} if profile.key_header else {}
         wire = {"wire": checked(profile.wire, Wire, "the wire").to_json()} if profile.wire else {}
@@ -97,11 +98,11 @@ class Target(Component[plugins.Target]):
 
     @exported
     def send(self, plugin: wit.Selection, request: exports.Request) -> wit.Reply:
-        result = self.select(plugin).send(_lift_request(request))
+        result = result_of(self.select(plugin).send(_lift_request(request)))
         reply = checked(result, Reply, "the result of send")
         messages = translate.lower_messages(reply.messages)
         return wit.Reply(messages, translate.lower_metadata(reply.metadata))
 
     @exported
     def close(self, plugin: wit.Selection, request: exports.Request) -> None:
-        self.select(plugin).close(_lift_request(request))
+        result_of(self.select(plugin).close(_lift_request(request)))

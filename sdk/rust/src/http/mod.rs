@@ -3,13 +3,19 @@
 mod stream;
 mod surrogates;
 
+use std::cell::RefCell;
+
 use serde_json::Value;
 
 use crate::bindings::host::http as raw;
 use crate::failure::excerpt;
+use crate::testing::TRANSPORT;
 use crate::{Failure, Result};
 
 pub use stream::{Event, Events, Lines};
+
+/// What to give a client library as its key. The host puts the real one in its place.
+pub const PLACEHOLDER_KEY: &str = "witwire-placeholder-key";
 
 /// Posts JSON and returns the JSON of a successful response. Any other status, a body that is
 /// not JSON and a top-level `error` are failures.
@@ -32,11 +38,16 @@ pub fn text_at<'a>(document: &'a Value, pointer: &str) -> Result<&'a str> {
 
 /// A request to send.
 #[derive(Clone, Debug)]
+#[non_exhaustive]
 pub struct Request {
-    method: String,
-    url: String,
-    headers: Vec<(String, String)>,
-    body: Vec<u8>,
+    /// Such as `POST`.
+    pub method: String,
+    /// The whole URL.
+    pub url: String,
+    /// Names and values, in order.
+    pub headers: Vec<(String, String)>,
+    /// Empty if there is none.
+    pub body: Vec<u8>,
 }
 
 impl Request {
@@ -69,23 +80,48 @@ impl Request {
 
     /// Sends it once. Any status is a response; see [`Response::success`].
     pub fn send(self) -> Result<Response> {
-        Ok(Response(raw::fetch(&self.method, &self.url, &self.headers, &self.body)?))
+        if let Some(transport) = TRANSPORT.get() {
+            return transport(self);
+        }
+        Ok(Response(Source::Host(raw::fetch(&self.method, &self.url, &self.headers, &self.body)?)))
     }
 }
 
 /// A response whose head has arrived.
-pub struct Response(raw::Response);
+pub struct Response(Source);
+
+type Parts = RefCell<Box<dyn Iterator<Item = Result<Vec<u8>>> + Send>>;
+
+enum Source {
+    Host(raw::Response),
+    Given { status: u16, headers: Vec<(String, String)>, body: Parts },
+}
 
 impl Response {
+    /// A response that another client or a test has, to be read with the methods here.
+    pub fn from_parts(
+        status: u16,
+        headers: Vec<(String, String)>,
+        body: impl IntoIterator<Item = Result<Vec<u8>>, IntoIter: Send + 'static>,
+    ) -> Self {
+        Self(Source::Given { status, headers, body: RefCell::new(Box::new(body.into_iter())) })
+    }
+
     /// The HTTP status code.
     pub fn status(&self) -> u16 {
-        self.0.status()
+        match &self.0 {
+            Source::Host(response) => response.status(),
+            Source::Given { status, .. } => *status,
+        }
     }
 
     /// The first header of that name, in any letter case.
     pub fn header(&self, name: &str) -> Option<String> {
-        let mut headers = self.0.headers().into_iter();
-        headers.find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        let headers = match &self.0 {
+            Source::Host(response) => response.headers(),
+            Source::Given { headers, .. } => headers.clone(),
+        };
+        headers.into_iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
     }
 
     /// The response if its status is 2xx, or else [`Failure::from_status`].
@@ -98,7 +134,10 @@ impl Response {
 
     /// The next part of the body, or none at its end.
     pub fn read(&self) -> Result<Option<Vec<u8>>> {
-        Ok(self.0.read()?)
+        match &self.0 {
+            Source::Host(response) => Ok(response.read()?),
+            Source::Given { body, .. } => body.borrow_mut().next().transpose(),
+        }
     }
 
     /// The rest of the body.
@@ -134,6 +173,7 @@ impl Response {
 /// Parses what a service sent. Anything but JSON is a `bad_response` that quotes its start.
 /// Half of a surrogate pair, as in a reply that was cut inside an emoji, becomes U+FFFD.
 pub fn parse_json(body: &[u8]) -> Result<Value> {
+    let body = body.strip_prefix("\u{feff}".as_bytes()).unwrap_or(body);
     let mended = |error| match surrogates::replace_lone(body) {
         Some(mended) => serde_json::from_slice(&mended),
         None => Err(error),

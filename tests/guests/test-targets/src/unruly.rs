@@ -40,6 +40,16 @@ fn obey(request: &Request, verb: &str, argument: &str) -> Result<String> {
             let get = http::Request::new("GET", request.endpoint()?).header(name, value);
             chat::content(get.send()?)
         }
+        "interleave" => {
+            // The stream says nothing until the service has the second request.
+            let stream = http::Request::new("GET", argument).send()?;
+            chat::get(&request.url("go")?)?;
+            stream.text()
+        }
+        "show-header" => {
+            let response = chat::post(request, chat::messages(request)?)?;
+            Err(Failure::new(FailureKind::Server, format!("{:?}", response.header(argument))))
+        }
         "remember" => session::set("note", argument).map(|()| "done".into()),
         "recall" => Ok(session::get("note").unwrap_or("nothing".into())),
         "hoard" => {

@@ -1,22 +1,19 @@
 //! Compiles a plugin's folder to a component, and installs the tools for that inside the folder.
 
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Stdio;
 use std::{fs, io};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use serde_json::Value;
 use witwire_host::Environment;
 
-use super::Language;
+use super::tools::{install_once, run, run_script, sdk_file, tool};
+use super::{Language, python};
 
 const RUST_TARGET: &str = "wasm32-wasip2";
 const NEEDS_RUST: &str = "install Rust with rustup";
-const NEEDS_PYTHON: &str = "install Python 3.11 or later, with its venv module";
 const NEEDS_NODE: &str = "install Node.js 20.19 or later, with npm";
-const PYTHON: &str = if cfg!(windows) { "python" } else { "python3" };
-const VENV_PYTHON: &str =
-    if cfg!(windows) { ".venv/Scripts/python.exe" } else { ".venv/bin/python" };
 const NPM: &str = if cfg!(windows) { "npm.cmd" } else { "npm" };
 
 /// Builds the plugin in `folder`, and returns the path of the component: `NAME/NAME.wasm`.
@@ -37,7 +34,7 @@ pub fn build(folder: &Path, environment: &Environment) -> Result<PathBuf> {
     let _ = fs::remove_file(&draft);
     let built = match language {
         Language::Rust => build_rust(folder, &draft, environment),
-        Language::Python => build_python(folder, &draft),
+        Language::Python => python::build(folder, &folder.join(".venv"), &draft),
         Language::Js => build_js(folder, &draft),
     };
     let built = built.and_then(|()| {
@@ -95,20 +92,6 @@ fn rust_component(messages: &str, folder: &Path) -> Option<PathBuf> {
     })
 }
 
-fn build_python(folder: &Path, component: &Path) -> Result<()> {
-    let script = sdk_file(folder, "sdk/build.py")?;
-    let requirements = sdk_file(folder, "sdk/requirements.txt")?;
-    let python = || tool(folder, folder.join(VENV_PYTHON));
-    install_once(&folder.join(".venv"), &fs::read_to_string(&requirements)?, || {
-        let is_recent = "import sys; sys.exit(sys.version_info < (3, 11))";
-        run(tool(folder, PYTHON).args(["-c", is_recent]), NEEDS_PYTHON)
-            .and_then(|_| run(tool(folder, PYTHON).args(["-m", "venv", ".venv"]), NEEDS_PYTHON))
-            .context(NEEDS_PYTHON)?;
-        run(python().args(["-m", "pip", "install", "-r"]).arg(&requirements), NEEDS_PYTHON)
-    })?;
-    run(python().arg(script).arg(component), "remove .venv and build again").map(drop)
-}
-
 fn build_js(folder: &Path, component: &Path) -> Result<()> {
     let script = sdk_file(folder, "sdk/build.js")?;
     let path = folder.join("package.json");
@@ -119,51 +102,5 @@ fn build_js(folder: &Path, component: &Path) -> Result<()> {
         let install = ["install", "--include=dev", "--no-audit", "--no-fund"];
         run(tool(folder, NPM).args(install), NEEDS_NODE)
     })?;
-    run(tool(folder, "node").arg(script).arg(component), NEEDS_NODE).map(drop)
-}
-
-fn sdk_file(folder: &Path, name: &str) -> Result<PathBuf> {
-    let path = folder.join(name);
-    ensure!(
-        path.is_file(),
-        "{} is missing; copy the folder sdk from a plugin that `witwire plugin new` made",
-        path.display()
-    );
-    Ok(path)
-}
-
-/// Runs `install`, unless it has already put the same `packages` into `tools`.
-fn install_once(
-    tools: &Path,
-    packages: &str,
-    install: impl FnOnce() -> Result<String>,
-) -> Result<()> {
-    let stamp = tools.join(".witwire-installed");
-    if fs::read_to_string(&stamp).is_ok_and(|installed| installed == packages) {
-        return Ok(());
-    }
-    install().with_context(|| format!("cannot install the build tools in {}", tools.display()))?;
-    fs::write(&stamp, packages).with_context(|| format!("cannot write {}", stamp.display()))
-}
-
-/// A program whose output goes to stderr, since stdout may be a JSON document.
-fn tool(folder: &Path, program: impl AsRef<Path>) -> Command {
-    let mut command = Command::new(program.as_ref());
-    command.current_dir(folder).stdin(Stdio::null()).stdout(io::stderr()).stderr(Stdio::inherit());
-    command
-}
-
-/// Returns the command's stdout, if that was piped.
-fn run(command: &mut Command, if_missing: &str) -> Result<String> {
-    let program = command.get_program().to_string_lossy().into_owned();
-    let output = command.output().with_context(|| format!("cannot run {program}; {if_missing}"))?;
-    if !output.status.success() {
-        let arguments: Vec<_> = command.get_args().map(|word| word.to_string_lossy()).collect();
-        bail!(
-            "`{program} {}` failed ({}); its output is above",
-            arguments.join(" "),
-            output.status
-        );
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+    run_script(tool(folder, "node").arg(script).arg(component), NEEDS_NODE)
 }

@@ -15,6 +15,7 @@ static TEMPLATES: Dir = include_dir!("$CARGO_MANIFEST_DIR/templates");
 static WIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../wit");
 static RUST_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../sdk/rust/src");
 static PYTHON_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../sdk/python/witwire_sdk");
+static FOR_PYRIT: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../sdk/python/for_pyrit");
 static JS_SDK: Dir = include_dir!("$CARGO_MANIFEST_DIR/../../../sdk/js/src");
 
 /// A file of the repository, by its name in `folder`.
@@ -39,6 +40,10 @@ pub fn create(folder: &Path, kind: &str, language: Language) -> Result<()> {
 
     let mut files = plugin_files(&name, kind, language)?;
     files.extend(sdk_files(language)?);
+    write(folder, files)
+}
+
+pub(super) fn write(folder: &Path, files: Vec<(PathBuf, String)>) -> Result<()> {
     for (path, text) in files {
         let path = folder.join(path);
         fs::create_dir_all(path.parent().unwrap_or(folder))
@@ -75,7 +80,7 @@ fn plugin_files(name: &str, kind: &str, language: Language) -> Result<Vec<(PathB
     Ok(files)
 }
 
-fn sdk_files(language: Language) -> Result<Vec<(PathBuf, String)>> {
+pub(super) fn sdk_files(language: Language) -> Result<Vec<(PathBuf, String)>> {
     let (source, folder, mut files) = match language {
         Language::Rust => {
             let (path, manifest) = file_in!("sdk/rust", "Cargo.toml");
@@ -84,14 +89,20 @@ fn sdk_files(language: Language) -> Result<Vec<(PathBuf, String)>> {
         Language::Python => (
             &PYTHON_SDK,
             "witwire_sdk",
-            vec![file_in!("sdk/python", "build.py"), file_in!("sdk/python", "requirements.txt")],
+            vec![
+                file_in!("sdk/python", "build.py"),
+                file_in!("sdk/python", "dependencies.py"),
+                file_in!("sdk/python", "import_pyrit.py"),
+                file_in!("sdk/python", "requirements.txt"),
+            ],
         ),
         Language::Js => {
             (&JS_SDK, "src", vec![file_in!("sdk/js", "build.js"), file_in!("sdk/js", "bundle.js")])
         }
     };
     files.push(file_in!(".", "LICENSE"));
-    for (folder, embedded) in [(folder, source), ("wit", &WIT)] {
+    let for_pyrit = (language == Language::Python).then_some(("for_pyrit", &FOR_PYRIT));
+    for (folder, embedded) in [(folder, source), ("wit", &WIT)].into_iter().chain(for_pyrit) {
         files.extend(
             files_under(embedded, "")?
                 .into_iter()

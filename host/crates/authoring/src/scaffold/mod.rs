@@ -1,14 +1,20 @@
-//! `plugin new` and `plugin build`: a folder that holds its own SDK, and the tools that compile it.
+//! `plugin new`, `build` and `import`: a folder that holds its own SDK, and the tools that compile it.
 
 mod build;
 mod create;
+mod import;
 mod notes;
+mod python;
+mod tools;
+mod watch;
 
 use std::str::FromStr;
 
 use anyhow::{Error, Result, bail};
 pub use build::build;
 pub use create::create;
+pub use import::{Classes, import};
+pub use watch::Sources;
 
 /// What a plugin is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -28,7 +28,7 @@ impl Target for Plugin {
 }
 
 /// What the service said, unedited.
-pub fn reply_in(response: &Value) -> Result<Reply> {
+fn reply_in(response: &Value) -> Result<Reply> {
     let finish = &response["choices"][0]["finish_reason"];
     if finish == "content_filter" {
         return Err(Failure::blocked("the service's filter stopped the reply"));

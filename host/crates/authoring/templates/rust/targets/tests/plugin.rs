@@ -1,13 +1,22 @@
-use PLUGIN_NAME_plugin::reply_in;
+use PLUGIN_NAME_plugin::Plugin;
 use witwire_sdk::prelude::*;
+use witwire_sdk::testing::FakeHost;
+
+fn send() -> Result<Reply> {
+    let request = Request::new("http://service.test/v1", vec![Message::text(Role::User, "Hi.")]);
+    Plugin { model: None }.send(&request)
+}
 
 #[test]
 fn returns_the_reply_unedited() {
     let response = json!({"choices": [{"message": {"content": " Hello. "}}]});
-    assert_eq!(reply_in(&response).unwrap().answer(), " Hello. ");
+    let host = FakeHost::start().responds(200, response);
+    assert_eq!(send().unwrap().answer(), " Hello. ");
+    assert_eq!(host.sent()[0].url, "http://service.test/v1/chat/completions");
 }
 
 #[test]
 fn a_missing_reply_is_not_an_empty_one() {
-    assert_eq!(reply_in(&json!({})).unwrap_err().kind, FailureKind::BadResponse);
+    let _host = FakeHost::start().responds(200, json!({}));
+    assert_eq!(send().unwrap_err().kind, FailureKind::BadResponse);
 }

@@ -1,0 +1,1 @@
+"""Helpers that PyRIT's components share."""
