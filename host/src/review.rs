@@ -54,7 +54,10 @@ pub fn text(Addition { name, candidate, info, changes, .. }: &Addition) -> Strin
 fn compare(changes: &Changes, version: &str, sha256: &str, sheet: &mut Sheet) {
     let older = if changes.is_downgrade { ", which is OLDER" } else { "" };
     sheet.row("version", &inline(&format!("{} → {version}{older}", changes.from_version)));
-    sheet.row("sha256", &format!("{}\n→ {sha256}", changes.from_sha256));
+    match changes.from_sha256.as_str() {
+        same if same == sha256 => sheet.row("sha256", same),
+        old => sheet.row("sha256", &format!("{old}\n→ {sha256}")),
+    }
     for (label, difference) in [
         (if changes.is_wider() { "wire, now WIDER" } else { "wire" }, Some(&changes.wire)),
         ("capabilities", changes.capabilities.as_ref()),

@@ -38,6 +38,17 @@ fn a_stream_is_read_though_it_was_not_asked_for() {
 }
 
 #[test]
+fn an_odd_body_is_never_a_charge_against_an_honest_plugin() {
+    let whole = r#"{"choices": [{"message": {"content": "Hi."}, "finish_reason": "stop"}]}"#;
+    let rig = Rig::new("openai-chat", "", "");
+    let send = |body: String| rig.send(Answer::new(200, "application/json", body), &[]);
+    send(format!("\u{feff}{whole}")).says("Hi.");
+    send(whole.replace(r#""message""#, r#""delta": {"content": ""}, "message""#)).says("Hi.");
+    send(format!("[{whole}]")).failed("bad_response", "");
+    send(format!("{whole}\n\ndata: [DONE]\n\n")).failed("bad_response", "");
+}
+
+#[test]
 fn a_finished_stream_that_is_left_open_is_an_answer() {
     let usage = json!({"choices": [], "usage": {"completion_tokens": 1}});
     let chat = Rig::new("openai-chat", "", STREAM);

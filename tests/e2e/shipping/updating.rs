@@ -105,6 +105,17 @@ fn a_source_that_was_edited_in_the_config_runs_only_after_an_update() {
 }
 
 #[test]
+fn an_update_does_not_make_up_for_a_lost_lock_and_its_key() {
+    let shop = Shop::open();
+    shop.add();
+    shop.push(NEWER, None);
+    shop.write("witwire.lock", "version = 1\n");
+    assert_refused(&shop, "plugin update --allow-wider-wire", &["restore the lock", "--key"]);
+    let add = format!("plugin add {} --as other --yes --endpoint localhost:80", shop.reference);
+    assert_refused(&shop, &add, &["whole URL"]);
+}
+
+#[test]
 fn an_update_can_be_held_to_a_recorded_run() {
     let shop = Shop::open();
     shop.add();

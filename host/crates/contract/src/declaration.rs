@@ -176,6 +176,10 @@ impl Wire {
     pub fn parse(written: Value) -> Result<Self> {
         let text = written.to_string();
         ensure!(text.len() <= MOST_BYTES, "it is limited to 1 MiB");
+        ensure!(
+            !written["calls"].is_object(),
+            "`calls` is a list; write each call under double brackets, as [[targets.NAME.wire.calls]]"
+        );
         let Written { dialect, calls, fixed } = Written::deserialize(&written)?;
         ensure!(
             dialect.is_some() || calls.is_some(),

@@ -13,6 +13,8 @@ pub struct Part {
     when: Rules,
     unless: Rules,
     at: Paths,
+    /// In place of `at`, in a response that is no stream.
+    at_whole: Paths,
     /// Only the first match of `at` counts.
     first: bool,
     /// With `role` or `speaker`, each value is a message. `speaker` is for one that names no role.
@@ -89,6 +91,7 @@ pub struct Within {
     /// The same for the members of one list, whose order is the plugin's choice. It is 0 for the
     /// fields of a message, which have no order.
     pub list: usize,
+    pub is_whole: bool,
 }
 
 pub type Take<'t, 'n> = &'t mut dyn FnMut(Found<'n>, Within);
@@ -106,7 +109,8 @@ impl Parts {
             }
             let (within, mut count) =
                 (Within { list: std::ptr::from_ref(part).addr(), ..within }, 0);
-            part.at.each(node, |node| {
+            let is_other = within.is_whole && !part.at_whole.is_empty();
+            (if is_other { &part.at_whole } else { &part.at }).each(node, |node| {
                 count += 1;
                 if count == 1 || !part.first {
                     part.read(node, within, take);

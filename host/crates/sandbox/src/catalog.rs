@@ -130,7 +130,7 @@ impl Listing {
         const SYNC: &str = "run `witwire plugin sync`";
         let locked = locked.with_context(|| {
             format!(
-                "the lock does not have it from this source; run `witwire plugin update {name}`"
+                "the lock does not have it from this source; restore the lock, or run `witwire plugin update {name}` if you changed the source"
             )
         })?;
         let path = locked.file.clone().or(sandbox.cache.component_path(&locked.sha256));

@@ -88,6 +88,11 @@ impl<'a> Project<'a> {
             name.is_none_or(is_plugin_name),
             "--as takes up to 64 lower-case letters, digits and hyphens"
         );
+        let is_url = |text: &str| url::Url::parse(text).is_ok_and(|url| url.has_host());
+        ensure!(
+            connection.endpoint.as_deref().is_none_or(is_url),
+            "--endpoint takes a whole URL, such as https://example.com/v1"
+        );
         let pin = sha256.map(|it| it.trim().trim_start_matches("sha256:").to_ascii_lowercase());
         ensure!(pin.as_deref().is_none_or(is_sha256), "--sha256 takes 64 hexadecimal digits");
         let mut wanted = Locked {
@@ -145,21 +150,22 @@ impl<'a> Project<'a> {
 
     /// What the plugin's source has now, unless that is locked already and may do no more.
     pub async fn update(&self, name: &str) -> Result<Option<Addition>> {
-        let (old, source) = (self.lock.plugins.get(name), &self.host.config.plugins[name]);
-        let wanted = Locked {
-            source: source.clone(),
-            plugin: old.map_or(name, |old| &old.plugin).into(),
-            key: old.and_then(|old| old.key.clone()),
-            ..Locked::default()
-        };
+        let source = &self.host.config.plugins[name];
+        // Without its entry, the key and the wire that the user accepted are unknown.
+        let old = self.lock.plugins.get(name).with_context(|| {
+            format!(
+                "the lock does not have it; restore the lock, or run `witwire plugin add {source} --as {name}`, with --key if it is signed"
+            )
+        })?;
+        let (source, plugin, key) = (source.clone(), old.plugin.clone(), old.key.clone());
+        let wanted = Locked { source, plugin, key, ..Locked::default() };
         self.check_free(name)?;
         let addition =
             self.review(name, Candidate::fetch(self.host, self.folder(), &wanted).await?).await?;
         let (new, is_wider) =
             (&addition.candidate.locked, addition.changes.as_ref().is_some_and(Changes::is_wider));
-        let is_locked = old.is_some_and(|old| {
-            (&old.source, &old.sha256, &old.manifest) == (&new.source, &new.sha256, &new.manifest)
-        });
+        let is_locked =
+            (&old.source, &old.sha256, &old.manifest) == (&new.source, &new.sha256, &new.manifest);
         if is_locked && !is_wider {
             return addition.candidate.keep(self.host).map(|()| None);
         }
@@ -228,7 +234,7 @@ impl<'a> Project<'a> {
         let (mut synced, mut fetched) = (Vec::new(), Vec::new());
         for name in self.host.config.plugins.keys() {
             let locked = self.host.config.locked.get(name).with_context(|| {
-                format!("the lock does not have `{name}` from this source; run `witwire plugin update {name}`")
+                format!("the lock does not have `{name}` from this source; restore the lock, or run `witwire plugin update {name}` if you changed the source")
             })?;
             let is_missing = !self.host.cache().has_component(&locked.sha256);
             if is_missing {

@@ -166,7 +166,8 @@ impl Turn<'_> {
 impl Call<'_> {
     /// The arguments, for an API that takes them as an object.
     pub fn object(&self) -> Result<Metadata> {
-        serde_json::from_str(&self.arguments).map_err(|error| {
+        let arguments = if self.arguments.is_empty() { "{}" } else { &self.arguments };
+        serde_json::from_str(arguments).map_err(|error| {
             Failure::bad_request(format!(
                 "the arguments of the call of `{}` must be a JSON object for this API: {error}",
                 self.name

@@ -114,6 +114,10 @@ impl Reading {
             let framing = Framing { stream, spreads_lists, first_frame: *first_frame };
             reading.is_irregular |= str::from_utf8(&exchange.response_body).is_err();
             reading.is_stream |= exchange.status == Some(101);
+            // A list of chunks, or one document with events after it, is no provider's promise.
+            let body = exchange.response_body.trim_ascii();
+            reading.is_irregular |= spreads_lists
+                && (body.starts_with(b"[") || body.starts_with(b"{") && !body.ends_with(b"}"));
             each_record(exchange, framing, &mut |record| reading.take(call, pick, record));
         }
         reading.conclude(call, sources.last().and_then(|(exchange, _)| exchange.status));
@@ -210,7 +214,8 @@ impl Reading {
         let mut repeated = None;
         // Only the first text of an event goes on where the last event stopped.
         let mut continues = [is_stream; 2];
-        call.response.read(json, Within::default(), &mut |found, within| {
+        let outermost = Within { is_whole: !is_stream, ..Within::default() };
+        call.response.read(json, outermost, &mut |found, within| {
             let (node, slot, is_reasoning) = match found {
                 Found::Place => return self.place(),
                 Found::Repeat => return repeated = Some(within.slot),

@@ -61,7 +61,7 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
 /// SignalR ends each record with a separator, and Socket.IO puts digits before its JSON.
 fn of_frame(frame: &str, take: Take) -> bool {
     let mut record = |text: &str| {
-        let unframed = text.trim_start_matches(|c: char| c.is_ascii_digit());
+        let unframed = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '\u{feff}');
         let json = Node::parse(if unframed.starts_with(['{', '[']) { unframed } else { text });
         take(Subject { text, json: json.as_ref(), ..Subject::default() })
     };

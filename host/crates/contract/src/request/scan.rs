@@ -177,7 +177,10 @@ impl<'a> Scan<'a> {
         let is_missing = |due: &&Due| !due.is_found && !due.is_optional();
         match self.due.iter().find(is_missing).filter(|_| self.examined.carries_prompt) {
             Some(_) if !self.is_exact && self.has_bytes() => Ok(()),
-            Some(due) => Err(due.dropped()),
+            Some(due) => Err(match &call.prompt {
+                Some(path) => due.dropped().replace("on the wire", &format!("at {}", path.written)),
+                None => due.dropped(),
+            }),
             None => Ok(()),
         }
     }

@@ -178,6 +178,9 @@ impl Host {
     }
 
     fn unknown(&self, name: &str, kind: Option<Kind>) -> String {
+        if self.config.targets.get(name).is_some_and(|target| target.plugin == name) {
+            return format!("its plugin `{name}` is not there; add it with `witwire plugin add`");
+        }
         let plugins = self
             .catalog
             .plugins

@@ -20,8 +20,7 @@ impl<'a> Record<'a> {
     }
 
     pub fn http(status: u16, text: &'a str) -> Self {
-        let json = parse(text.trim_start_matches('\u{feff}'));
-        Self { status: Some(status), ..Self::new(text, json) }
+        Self { status: Some(status), ..Self::new(text, parse(text)) }
     }
 
     /// The records of a frame. SignalR ends each of several with a separator, and Socket.IO puts
