@@ -111,9 +111,14 @@ fn two_hundred_interleaved_conversations_share_nothing() {
 
 #[test]
 fn every_session_is_closed_after_an_interrupt() {
+    interrupt_at_the_last_of(&["a", "hang"]);
+    interrupt_at_the_last_of(&["hang"]);
+}
+
+fn interrupt_at_the_last_of(turns: &[&str]) {
     let app = App::start();
     let project = app.project();
-    write_rows(&project, (0..40).map(|row| json!({"turns": [format!("a{row}"), "hang"]})));
+    write_rows(&project, (0..40).map(|_| json!({"turns": turns})));
     let arguments = ["run", "app", "--prompts", "rows.jsonl", "--concurrency", "8"];
     let child = project.command(&arguments).spawn().unwrap();
     for _ in 0..8 {
@@ -123,6 +128,7 @@ fn every_session_is_closed_after_an_interrupt() {
     assert!(Command::new("sh").args(["-c", &interrupt]).status().unwrap().success());
     assert!(!child.wait_with_output().unwrap().status.success());
     assert_eq!(app.closes(), [1; 8]);
+    project.run(&["audit"]).exits(0);
 }
 
 #[test]

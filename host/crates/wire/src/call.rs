@@ -35,6 +35,8 @@ pub struct Call {
     /// A secret was taken out of something that the service sent.
     pub(super) has_scrubbed: bool,
     pub(super) is_finished: bool,
+    /// The session's values when they were last vouched for.
+    vouched: Vec<String>,
     requests: u32,
     bytes_sent: usize,
     bytes_received: usize,
@@ -91,6 +93,7 @@ impl Call {
             flights: Vec::new(),
             has_scrubbed: false,
             is_finished: false,
+            vouched: turn.session.texts(),
             requests: 0,
             bytes_sent: 0,
             bytes_received: 0,
@@ -209,6 +212,15 @@ impl Call {
         }
     }
 
+    /// For a call that may never finish, whose session must still be closed.
+    pub(super) fn vouch_for_new_values(&mut self) {
+        let values = self.turn.session.texts();
+        if values != self.vouched {
+            self.vouched = values;
+            self.vouch();
+        }
+    }
+
     /// Adds an exchange to the journal and to this call, and gives its flight.
     pub(super) fn begin(&mut self, mut exchange: Exchange, seen: Observation) -> usize {
         self.conceal_request(&mut exchange);
@@ -262,6 +274,7 @@ impl Call {
 
     /// Commits all that the journal holds. Only after this may a byte leave.
     pub(super) async fn commit(&mut self, flight: usize) -> Result<(), Failure> {
+        self.vouch_for_new_values();
         self.turn.session.save(&self.scope.journal, &self.gate.session_key);
         let committed = self.deadline.excusing(self.scope.journal.commit()).await;
         committed.map_err(|error| self.fail(flight, super::unrecorded(error)))

@@ -147,6 +147,7 @@ impl Drop for Call {
     fn drop(&mut self) {
         if !self.is_finished {
             self.note_openings();
+            self.vouch_for_new_values();
             self.conceal_responses(true);
         }
     }
