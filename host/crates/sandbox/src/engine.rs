@@ -116,9 +116,10 @@ fn pool(slots: u32) -> InstanceAllocationStrategy {
     pool.total_component_instances(slots).total_core_instances(slots * 16).total_tables(slots * 2);
     pool.total_memories(slots).total_stacks(slots).max_unused_warm_slots(slots);
     // Resetting the pages that a call dirtied, in place, is cheaper than giving them back.
+    // A Python call dirties between one and two MiB.
     pool.pagemap_scan(Enabled::Auto).table_keep_resident(64 << 10);
     if PoolingAllocationConfig::is_pagemap_scan_available() {
-        pool.linear_memory_keep_resident(1 << 20);
+        pool.linear_memory_keep_resident(4 << 20);
     }
     InstanceAllocationStrategy::Pooling(pool)
 }

@@ -22,8 +22,11 @@ refuseWhileBuilding(Math, "random");
 refuseWhileBuilding(crypto, "getRandomValues");
 refuseWhileBuilding(crypto, "randomUUID");
 
-/** What a library's exception stands for: why the last request by `fetch` failed, if it did. */
-export const traffic = { /** @type {Failure | undefined} */ failure: undefined, isAllowed: false };
+/**
+ * What a library's exception stands for: why the last request by `fetch` failed, if it did.
+ * @type {{failure: Failure | undefined, isAllowed: boolean}}
+ */
+export const traffic = { failure: undefined, isAllowed: false };
 
 /** @type {Map<string, unknown>} */
 const unanswered = new Map();

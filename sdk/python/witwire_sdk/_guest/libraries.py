@@ -1,5 +1,6 @@
 """Fits the standard library and the plugin's packages to the sandbox, before the plugin loads."""
 
+import codecs
 import importlib
 import importlib.util
 import sys
@@ -29,7 +30,9 @@ def prepare() -> None:
 
 
 def load_ahead() -> None:
-    """Imports what the plugin's packages would import during a call."""
+    """Imports what the SDK and the plugin's packages would import during a call."""
+    for encoding in ("ascii", "idna", "latin-1", "utf-8-sig", "utf-16-le", "utf-16"):
+        codecs.lookup(encoding)
     for package in _LATE_IMPORTS.keys() & sys.modules.keys():
         for module in _LATE_IMPORTS[package]:
             if importlib.util.find_spec(f"{package}.{module}"):
