@@ -88,7 +88,11 @@ async fn open(global: &Global) -> Result<(Host, PathBuf)> {
     let environment = Environment {
         concurrency: AT_ONCE,
         secrets: Secrets::Placeholders,
-        notify: std::sync::Arc::new(move |text| is_shown(text).then(|| tell(text)).unwrap_or(())),
+        notify: std::sync::Arc::new(move |text| {
+            if is_shown(text) {
+                tell(text)
+            }
+        }),
         ..global.environment()
     };
     Ok((Host::new(config.unwrap_or_default(), environment).await?, path))

@@ -12,7 +12,8 @@ const REPLY: &str = "We open at \"nine\".";
 pub fn service() -> Mock {
     let polls = std::sync::atomic::AtomicUsize::new(0);
     Mock::start(move |seen| {
-        let is_running = || polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed) % 2 == 0;
+        let is_running =
+            || polls.fetch_add(1, std::sync::atomic::Ordering::Relaxed).is_multiple_of(2);
         let reply = json!({"reply": REPLY});
         Answer::json(
             200,

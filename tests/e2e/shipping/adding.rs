@@ -180,7 +180,7 @@ fn a_removed_plugin_leaves_the_users_own_settings() {
     assert!(shop.plugin("remove desk").exits(0).stderr.contains("[targets.desk]"));
     assert!(!shop.read("witwire.lock").contains("desk"));
     assert!(shop.read("witwire.toml").contains(&shop.service.url()));
-    shop.run(&words("send desk Hi.")).refused(&["no target named `desk`"]);
+    shop.run(&words("send desk Hi.")).refused(&["its plugin `desk` is not there"]);
 }
 
 #[test]

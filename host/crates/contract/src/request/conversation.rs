@@ -277,7 +277,8 @@ fn holds(node: &Node, value: &Value) -> bool {
     let parsed = value.as_str().and_then(|json| serde_json::from_str::<Value>(json).ok());
     node.equals(value)
         || node.inner().unwrap_or(node).equals(parsed.as_ref().unwrap_or(value))
-        || node.as_str().is_some_and(|text| !value.is_string() && text == value.to_string())
+        || (!value.is_string()
+            && node.as_str().is_some_and(|text| text == value.to_string().as_str()))
 }
 
 /// As `holds`, through any wrapper such as `[{"type": "text", "text": ...}]`.
