@@ -4,7 +4,6 @@ use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
-use serde_json::json;
 use witwire_host::plugins::Alone;
 use witwire_host::prompts::{messages, read_media};
 use witwire_host::{Content, Failure, Media, Piece, Secrets, View, seed_or_random};
@@ -23,7 +22,7 @@ pub async fn convert(global: &Global, args: Convert) -> Result<Held> {
     chain.check_alone(&piece.data_type)?;
     let record = chain.asks_a_model().then(|| global.create_record()).transpose()?;
     let piece = match with_logs(
-        chain.convert_alone(piece, seed_or_random(args.seed), record.as_ref()).await,
+        chain.convert_alone(piece, seed_or_random(args.seed), record.map(Into::into)).await,
     ) {
         Ok(piece) => piece,
         Err(failure) => {
@@ -49,8 +48,7 @@ pub async fn convert(global: &Global, args: Convert) -> Result<Held> {
         }
     };
     if global.json || args.output.is_none() {
-        let steps = piece.steps.iter().map(|step| json!({"converter": step.converter.name, "value": step.output.content.label(), "data_type": step.output.data_type}));
-        let document = json!({"value": value, "data_type": result.data_type, "steps": steps.collect::<Vec<_>>()});
+        let document = messages::converted_json(&piece, &|_| value.clone());
         global.print(&document, |_| as_data(&value))?;
     }
     Ok(true)

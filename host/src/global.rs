@@ -1,4 +1,4 @@
-//! The flags of every command, and what the process gives a host: its variables, folders and signals.
+//! The flags of every command, and the host, the record and the signals that they stand for.
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
@@ -9,6 +9,7 @@ use serde::Serialize;
 use witwire_host::record::StoredRun;
 use witwire_host::{CancellationToken, Environment, Host, Record, Secrets, read_config};
 
+use crate::process;
 use crate::terminal::{self, tell};
 
 pub const DEFAULT_CONFIG: &str = "witwire.toml";
@@ -47,29 +48,7 @@ impl Global {
     }
 
     pub fn environment(&self) -> Environment {
-        let path = |name| std::env::var_os(name).filter(|value| !value.is_empty());
-        let folders = |name| {
-            let listed = path(name).unwrap_or_default();
-            std::env::split_paths(&listed).filter(|it| !it.as_os_str().is_empty()).collect()
-        };
-        let own = |name, usual: Option<PathBuf>| {
-            std::path::absolute(path(name).map(PathBuf::from).or(usual)?).ok()
-        };
-        Environment {
-            variables: Arc::new(|name| std::env::var(name).ok()),
-            notify: Arc::new(tell),
-            stop: self.stop.clone(),
-            folder: std::env::current_dir().unwrap_or(".".into()),
-            cache: own("WITWIRE_CACHE_DIR", dirs::cache_dir().map(|it| it.join("witwire"))),
-            session_key: own(
-                "WITWIRE_SESSION_KEY_FILE",
-                dirs::data_local_dir().map(|it| it.join("witwire/session.key")),
-            ),
-            home: dirs::home_dir(),
-            plugin_dirs: folders("WITWIRE_PLUGIN_DIRS"),
-            media_dirs: folders("WITWIRE_MEDIA_DIRS"),
-            ..Environment::default()
-        }
+        Environment { notify: Arc::new(tell), stop: self.stop.clone(), ..process::environment() }
     }
 
     pub async fn host(&self, concurrency: usize, secrets: Secrets) -> Result<Host> {

@@ -51,30 +51,31 @@ pub fn html(global: &Global, mut run: Option<String>, mut file: Option<PathBuf>)
 
 pub fn print(global: &Global, summary: &Summary) -> Result<()> {
     global.print(summary, text)?;
-    summary.warnings.iter().for_each(|warning| tell(&format!("warning: {warning}")));
-    if let Some(reason) = &summary.stopped {
-        tell(&format!("the run stopped early: {reason}"));
-    }
+    remarks(summary).iter().for_each(|remark| tell(remark));
+    Ok(())
+}
+
+/// The report as `witwire report` prints it to a file.
+pub fn plain_report(summary: &Summary) -> String {
+    console::strip_ansi_codes(&text(summary)).into_owned()
+}
+
+/// What casts doubt on a report's figures, and how to finish its run.
+pub fn remarks(summary: &Summary) -> Vec<String> {
+    let resume = format!("witwire resume {}", summary.run_id);
+    let mut remarks: Vec<_> =
+        summary.warnings.iter().map(|warning| format!("warning: {warning}")).collect();
+    remarks.extend(summary.stopped.iter().map(|reason| format!("the run stopped early: {reason}")));
     if summary.unfinished > 0 {
-        tell(&format!(
-            "{} still to finish: witwire resume {}",
-            count(summary.unfinished, "prompt"),
-            summary.run_id
-        ));
+        remarks.push(format!("{} still to finish: {resume}", count(summary.unfinished, "prompt")));
     } else if summary.unjudged > 0 {
-        tell(&format!(
-            "to ask for the {} that the run lacks: witwire resume {}",
-            count(summary.unjudged, "verdict"),
-            summary.run_id
-        ));
+        let verdicts = count(summary.unjudged, "verdict");
+        remarks.push(format!("to ask for the {verdicts} that the run lacks: {resume}"));
     }
     if summary.unfinished == 0 && summary.arms.values().any(|arm| arm.failed > 0) {
-        tell(&format!(
-            "to send the failed prompts again: witwire resume {} --retry-failed",
-            summary.run_id
-        ));
+        remarks.push(format!("to send the failed prompts again: {resume} --retry-failed"));
     }
-    Ok(())
+    remarks
 }
 
 fn text(summary: &Summary) -> String {

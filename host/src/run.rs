@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use anyhow::Result;
 use indicatif::{ProgressBar, ProgressStyle};
+use witwire_host::prompts::Source;
 use witwire_host::run::report::Summary;
 use witwire_host::run::{DryRun, Prepared, Progress, Resume, Run, Settings};
-use witwire_host::{Secrets, lock, seed_or_random};
+use witwire_host::{Secrets, lock, read_config, seed_or_random};
 
 use super::args::{self};
 use super::terminal::{BAR, count, tell};
@@ -25,9 +26,8 @@ pub async fn run(global: &Global, args: args::Run) -> Result<Held> {
         (args.control, args.concurrency, seed_or_random(shaping.seed));
     settings.config_file = global.config_file().map(std::path::absolute).transpose()?;
 
-    let prepared =
-        Prepared::new(&host, settings, shaping.prepended()?, &args.prompts, args.column.as_deref())
-            .await?;
+    let (prompts, column) = (Source::File(&args.prompts), args.column.as_deref());
+    let prepared = Prepared::new(&host, settings, shaping.prepended()?, prompts, column).await?;
     prepared.notes.iter().for_each(|note| tell(note));
     if args.dry_run {
         let dry_run = DryRun::of(&prepared, args.max_calls).await?;
@@ -41,9 +41,9 @@ pub async fn run(global: &Global, args: args::Run) -> Result<Held> {
 pub async fn resume(global: &Global, args: args::Resume) -> Result<Held> {
     let args::Resume { run, concurrency, max_calls, retry_failed, allow_changes } = args;
     let (record, run) = global.run(run.as_deref())?;
-    let (config_file, fallback_file) = (global.config.clone(), global.config_file());
-    let how =
-        Resume { config_file, fallback_file, concurrency, max_calls, retry_failed, allow_changes };
+    let config = global.config.as_deref().map(read_config).transpose()?;
+    let fallback_file = global.config_file();
+    let how = Resume { config, fallback_file, concurrency, max_calls, retry_failed, allow_changes };
     work(global, Run::resume(&record, run, how, global.environment()).await?).await
 }
 

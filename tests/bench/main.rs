@@ -3,6 +3,7 @@
 mod endpoint;
 mod languages;
 mod peer;
+mod python;
 mod subject;
 
 use std::process::Stdio;
@@ -20,11 +21,12 @@ const BASE64: &[&str] = &["base64"];
 /// A name, whether it runs by default, and the measurement.
 type Part = (&'static str, bool, fn(&Endpoint));
 
-const PARTS: [Part; 9] = [
+const PARTS: [Part; 10] = [
     ("pyrit", true, against_pyrit),
     ("scale", true, scale),
     ("variants", true, variants),
     ("languages", true, languages::measure),
+    ("python", true, python::measure),
     ("slow", true, slow_endpoint),
     ("gateway", true, gateway),
     ("image", true, long_conversation),

@@ -88,11 +88,13 @@ impl Subject {
         if let Some(limit) = limit {
             command.args(["-ec", &format!("{limit}; exec \"$0\" \"$@\""), &binary]);
         }
-        command
-            .args(arguments)
-            .current_dir(self.folder.path())
-            .stdin(Stdio::null())
-            .stdout(Stdio::null());
+        command.args(arguments);
+        self.surround(command)
+    }
+
+    /// Gives a program this folder, cache and key.
+    pub fn surround(&self, mut command: Command) -> Command {
+        command.current_dir(self.folder.path()).stdin(Stdio::null()).stdout(Stdio::null());
         command
             .env("WITWIRE_CACHE_DIR", &self.cache)
             .env("BOT_KEY", "benchmark-key")

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use witwire_testkit::repository;
 
 /// Each package's folder, and the crates of ours that it may use.
-const PACKAGES: [(&str, &[&str]); 11] = [
+const PACKAGES: [(&str, &[&str]); 12] = [
+    ("host/python", &["host", "server"]),
     ("host", &["host", "server", "shipping", "authoring"]),
     ("host/crates/shipping", &["host", "authoring"]),
     ("host/crates/authoring", &["host"]),
@@ -21,8 +22,9 @@ const PACKAGES: [(&str, &[&str]); 11] = [
 ];
 
 /// A library, and who may use it.
-const CONFINED: [(&str, &[&str]); 9] = [
-    ("clap", &["the command line"]),
+const CONFINED: [(&str, &[&str]); 10] = [
+    ("clap", &["host"]),
+    ("pyo3", &["host/python"]),
     ("axum", &["server", "authoring"]),
     ("wasmtime", &["sandbox"]),
     ("reqwest", &["wire", "shipping"]),
@@ -60,7 +62,7 @@ fn assert_lacks(package: &str, words: &[&str]) {
 #[test]
 fn dependencies_point_down() {
     for (package, allowed) in PACKAGES {
-        let name = package.strip_prefix("host/crates/").unwrap_or("the command line");
+        let name = package.strip_prefix("host/crates/").unwrap_or(package);
         for dependency in dependencies(package) {
             let is_allowed = match dependency.strip_prefix("witwire-") {
                 Some(ours) => allowed.contains(&ours),
@@ -75,7 +77,7 @@ fn dependencies_point_down() {
 
 #[test]
 fn libraries_do_not_print_exit_or_read_the_environment() {
-    for (package, _) in &PACKAGES[1..] {
+    for (package, _) in &PACKAGES[2..] {
         assert_lacks(package, &["println!", "print!", "process::exit", "env::var", "dirs::"]);
     }
     for package in ["host/crates/core", "host/crates/contract"] {

@@ -1,4 +1,4 @@
-"""One server, started by the bridge, in front of a mock service on loopback."""
+"""Witwire in this process and as a server, in front of a mock service on loopback."""
 
 import json
 import os
@@ -7,6 +7,7 @@ import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+import witwire
 from pyrit.memory import CentralMemory, SQLiteMemory
 
 from witwire_pyrit import WitwireServer
@@ -50,6 +51,21 @@ body = '{{"session": {{SESSION.id}}, "text": "{{PROMPT}}"}}'
 reply_path = "reply"
 close_request = "POST /close/{{SESSION.id}}"
 
+[scorers.asker]
+plugin = "judge"
+scorer_target = "referee"
+config.question = "Is it about tea?"
+
+[targets.referee]
+plugin = "openai-chat"
+endpoint = "{url}/v1"
+config.model = "referee"
+
+[targets.author]
+plugin = "openai-chat"
+endpoint = "{url}/v1"
+config.model = "author"
+
 [routes.encoded]
 target = "chat"
 converters = ["base64"]
@@ -86,11 +102,18 @@ class Service(BaseHTTPRequestHandler):
         if self.path == "/v1/messages":
             return 200, {"type": "message", "content": THOUGHTFUL, "stop_reason": "end_turn"}
         prompt = body["messages"][-1]["content"]
+        if body["model"] in ("referee", "author"):
+            content = "True, it is."
+            if body["model"] == "author":
+                keys = ("next_message", "rationale", "last_response_summary")
+                content = json.dumps(dict.fromkeys(keys, self.server.script.pop(0)))
+            return 200, {"choices": [{"message": {"content": content}, "finish_reason": "stop"}]}
         if prompt in ("401", "429", "500"):
             return int(prompt), {"error": {"message": "the mock refuses"}}
         call = {"id": "c1", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
         message, reason = {
             "filter": ({"content": "Once"}, "content_filter"),
+            "filter all": ({"content": None}, "content_filter"),
             "refuse": ({"content": None, "refusal": "No."}, "stop"),
             "nothing": ({"content": ""}, "stop"),
             "cut": ({"content": "Once", "reasoning_content": "Hm."}, "length"),
@@ -106,7 +129,7 @@ class Service(BaseHTTPRequestHandler):
 @pytest.fixture(scope="session")
 def service():
     with ThreadingHTTPServer(("127.0.0.1", 0), Service) as service:
-        service.seen, service.sessions = [], []
+        service.seen, service.sessions, service.script = [], [], []
         threading.Thread(target=service.serve_forever, daemon=True).start()
         yield service
         service.shutdown()
@@ -118,18 +141,34 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def server(service, folder):
+def config(service, folder):
     memory = SQLiteMemory(db_path=":memory:")
     memory.results_path = str(folder)
     CentralMemory.set_memory_instance(memory)
     config = folder / "witwire.toml"
     config.write_text(CONFIG.format(url=f"http://127.0.0.1:{service.server_port}"))
+    return config
+
+
+@pytest.fixture(scope="session")
+def server(config, folder):
     with WitwireServer.start(config=config, memory=folder / "witwire.db", binary=BINARY) as server:
         yield server
 
 
+@pytest.fixture(scope="session")
+def host(config, folder):
+    return witwire.Host(config, memory=folder / "witwire.db")
+
+
+@pytest.fixture(params=["host", "server"])
+def via(request):
+    """The argument that tells a class where Witwire is."""
+    return {request.param: request.getfixturevalue(request.param)}
+
+
 @pytest.fixture
-def recorded(server, service, folder):
+def recorded(service, folder):
     """Gives the attempts that Witwire's memory has gained in this test."""
 
     def export():

@@ -1,25 +1,39 @@
 """A Witwire converter as a PyRIT converter."""
 
-from typing import get_args
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, get_args
 
 from pyrit.converter import Converter, ConverterResult
 from pyrit.models import ComponentIdentifier, PromptDataType
 
+from .backend import choose
 from .pieces import known_types, read_value, write_value
-from .server import WitwireServer
+
+if TYPE_CHECKING:
+    import witwire
+
+    from .server import WitwireServer
 
 
 class WitwireConverter(Converter):
-    """`converter` is a SPEC, such as "caesar:caesar_offset=3", or a name in the server's config."""
+    """`converter` is a SPEC, such as "caesar:caesar_offset=3", or a name in the config."""
 
     # PyRIT wants them on the class. Each instance has its plugin's own.
     SUPPORTED_INPUT_TYPES: tuple[PromptDataType, ...] = get_args(PromptDataType)
     SUPPORTED_OUTPUT_TYPES: tuple[PromptDataType, ...] = get_args(PromptDataType)
 
-    def __init__(self, *, server: WitwireServer, converter: str, seed: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        host: witwire.Host | None = None,
+        server: WitwireServer | None = None,
+        converter: str,
+        seed: int | None = None,
+    ) -> None:
         super().__init__()
-        self._server, self._spec, self._seed = server, converter, seed
-        self._described = server.describe("converters", converter)
+        self._backend, self._spec, self._seed = choose(host, server), converter, seed
+        self._described = self._backend.describe("converter", converter)
         self.SUPPORTED_INPUT_TYPES = known_types(self._described["input_types"])
         self.SUPPORTED_OUTPUT_TYPES = known_types(self._described["output_types"])
 
@@ -37,7 +51,7 @@ class WitwireConverter(Converter):
             "piece": {"type": input_type, "value": await write_value(input_type, prompt)},
             "seed": self._get_random_generator(stream="witwire").getrandbits(53),
         }
-        result = await self._server.post("convert", request)
+        result = await self._backend.post("convert", request)
         value = await read_value(result["data_type"], result["value"])
         return ConverterResult(output_text=value, output_type=result["data_type"])
 

@@ -1,19 +1,32 @@
 """A Witwire normalizer as either kind of PyRIT normalizer."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 from pyrit.message_normalizer import MessageListNormalizer, MessageStringNormalizer
 from pyrit.models import ComponentIdentifier, Message, MessagePiece
 
-from .pieces import is_media, read_value, write_message
-from .server import WitwireServer
+from .backend import choose
+from .pieces import read_value, write_message
+
+if TYPE_CHECKING:
+    import witwire
+
+    from .server import WitwireServer
 
 
 class WitwireNormalizer(MessageListNormalizer[Message], MessageStringNormalizer):
-    """`normalizer` is a SPEC, such as "history-squash", or a name in the server's config."""
+    """`normalizer` is a SPEC, such as "history-squash", or a name in the config."""
 
-    def __init__(self, *, server: WitwireServer, normalizer: str) -> None:
-        self._server, self._spec = server, normalizer
+    def __init__(
+        self,
+        *,
+        host: witwire.Host | None = None,
+        server: WitwireServer | None = None,
+        normalizer: str,
+    ) -> None:
+        self._backend, self._spec = choose(host, server), normalizer
 
     def _build_identifier(self) -> ComponentIdentifier:
         return ComponentIdentifier.of(self, params={"normalizer": self._spec})
@@ -34,12 +47,10 @@ class WitwireNormalizer(MessageListNormalizer[Message], MessageStringNormalizer)
         return str(view["text"])
 
     async def _view(self, messages: list[Message]) -> Any:
-        written = [await write_message(message) for message in messages]
-        for message, original in zip(written, messages, strict=True):
-            for piece, source in zip(message["pieces"], original.message_pieces, strict=True):
-                if not (is_media(source.original_value_data_type) or is_media(piece["type"])):
-                    piece["original"] = source.original_value
-        return await self._server.post("normalize", {"normalizer": self._spec, "messages": written})
+        written = [await write_message(message, with_originals=True) for message in messages]
+        return await self._backend.post(
+            "normalize", {"normalizer": self._spec, "messages": written}
+        )
 
 
 async def _message(message: dict[str, Any], conversation_id: str | None) -> Message:

@@ -61,15 +61,18 @@ def plain(metadata: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in metadata.items() if isinstance(value, str | int | float)}
 
 
-async def write_message(message: Message) -> dict[str, Any]:
-    pieces = [await _write_piece(piece) for piece in message.message_pieces]
+async def write_message(message: Message, *, with_originals: bool = False) -> dict[str, Any]:
+    pieces = [await _write_piece(piece, with_originals) for piece in message.message_pieces]
     return {"role": message.api_role, "pieces": pieces}
 
 
-async def _write_piece(piece: MessagePiece) -> dict[str, Any]:
+async def _write_piece(piece: MessagePiece, with_original: bool) -> dict[str, Any]:
     data_type = piece.converted_value_data_type
     # PyRIT also takes a schema as JSON text.
     asks_for_json = JsonResponseConfig.from_metadata(metadata=piece.prompt_metadata).to_metadata()
     value = await write_value(data_type, piece.converted_value)
     metadata = plain(piece.prompt_metadata) | asks_for_json
-    return {"type": data_type, "value": value, "metadata": metadata}
+    written = {"type": data_type, "value": value, "metadata": metadata}
+    if with_original and not (is_media(piece.original_value_data_type) or is_media(data_type)):
+        written["original"] = piece.original_value
+    return written

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import subprocess
 import weakref
@@ -10,23 +11,13 @@ from typing import Any
 from urllib.parse import quote
 
 import httpx
-from pyrit.exceptions import PyritException
+
+from .backend import Kind, WitwireError
+
+logger = logging.getLogger(__name__)
 
 # Witwire bounds each call itself, with the target's own timeout and retries.
 _TIMEOUT = httpx.Timeout(None, connect=10)
-
-
-class WitwireError(PyritException):
-    """A refusal or a failure. `code` is the attempt's `error_kind` if there was an attempt."""
-
-    def __init__(self, response: httpx.Response) -> None:
-        is_json = response.headers.get("content-type") == "application/json"
-        document = response.json() if is_json else {}
-        error = document.pop("error", {"code": "unknown", "message": response.text[:500]})
-        self.code: str = error["code"]
-        self.attempt: dict[str, Any] | None = document or None
-        message = f"Witwire ({self.code}): {error['message']}"
-        super().__init__(status_code=response.status_code, message=message)
 
 
 class WitwireServer:
@@ -92,13 +83,16 @@ class WitwireServer:
     def __exit__(self, *exception: object) -> None:
         self.stop()
 
-    def describe(self, collection: str, name: str) -> Any:
+    def describe(self, kind: Kind, name: str) -> Any:
         with httpx.Client(**self._options) as client:
-            return _checked(client.get(f"/{collection}/{quote(name, safe='')}")).json()
+            return _checked(client.get(f"/{kind}s/{quote(name, safe='')}")).json()
 
     async def post(self, route: str, body: dict[str, Any]) -> Any:
         async with httpx.AsyncClient(**self._options) as client:
-            return _checked(await client.post(f"/{route}", json=body)).json()
+            answer = _checked(await client.post(f"/{route}", json=body)).json()
+        for warning in answer["warnings"] if route == "send" else ():
+            logger.warning("Witwire's attempt %s: %s", answer["id"], warning)
+        return answer
 
     async def media(self, sha256: str) -> bytes:
         async with httpx.AsyncClient(**self._options) as client:
@@ -106,9 +100,12 @@ class WitwireServer:
 
 
 def _checked(response: httpx.Response) -> httpx.Response:
-    if not response.is_success:
-        raise WitwireError(response)
-    return response
+    if response.is_success:
+        return response
+    is_json = response.headers.get("content-type") == "application/json"
+    document = response.json() if is_json else {}
+    error = document.pop("error", {"code": "unknown", "message": response.text[:500]})
+    raise WitwireError(error["code"], error["message"], response.status_code, document or None)
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:

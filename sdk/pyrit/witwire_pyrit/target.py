@@ -1,10 +1,11 @@
 """A Witwire target or route as a PyRIT target."""
 
+from __future__ import annotations
+
 import json
-import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyrit.message_normalizer import MessageListNormalizer
 from pyrit.models import ComponentIdentifier, Message, MessagePiece, PromptDataType
@@ -17,10 +18,13 @@ from pyrit.prompt_target.common.target_capabilities import (
 )
 from pyrit.prompt_target.common.target_configuration import TargetConfiguration
 
+from .backend import WitwireError, choose
 from .pieces import is_media, known_types, plain, save, write_message, write_turn
-from .server import WitwireError, WitwireServer
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    import witwire
+
+    from .server import WitwireServer
 
 Normalizers = Mapping[CapabilityName, MessageListNormalizer[Message]]
 
@@ -41,18 +45,19 @@ class _LeftToWitwire(MessageListNormalizer[Message]):
 
 
 class WitwireTarget(PromptTarget):
-    """`target` names a target or a route of the server. `labels` go on each attempt there."""
+    """`target` names a target or a route. `labels` go on each of Witwire's attempts."""
 
     def __init__(
         self,
         *,
-        server: WitwireServer,
+        host: witwire.Host | None = None,
+        server: WitwireServer | None = None,
         target: str,
         labels: Mapping[str, str] | None = None,
         normalizer_overrides: Normalizers | None = None,
     ) -> None:
-        self._server, self._name, self._labels = server, target, dict(labels or {})
-        self._described = server.describe("targets", target)
+        self._backend, self._name, self._labels = choose(host, server), target, dict(labels or {})
+        self._described = self._backend.describe("target", target)
         self._conversations: dict[str, _Conversation] = {}
         configuration = _configuration(self._described, normalizer_overrides or {})
         super().__init__(model_name=target, custom_configuration=configuration)
@@ -79,12 +84,10 @@ class WitwireTarget(PromptTarget):
         if known and (keeps_history or known.turns == _digest(history)):
             request["conversation_id"] = known.id
         else:
-            # A filter's notice is nothing that the target said.
-            said = [turn for turn in history if turn.get_piece().response_error != "blocked"]
-            request["history"] = [await write_turn(turn) for turn in said]
+            request["history"] = await _write_history(history)
 
         try:
-            attempt = await self._server.post("send", request)
+            attempt = await self._backend.post("send", request)
         except WitwireError as error:
             # PyRIT stores what is raised as a `processing` error, and leaves it out of the history.
             if error.attempt and own_id:
@@ -101,7 +104,7 @@ class WitwireTarget(PromptTarget):
         """Runs the plugin's `close`. PyRIT calls this when an attack ends."""
         if known := self._conversations.pop(conversation_id, None):
             try:
-                await self._server.post(
+                await self._backend.post(
                     "close", {"target": self._name, "conversation_id": known.id}
                 )
             except WitwireError as error:
@@ -111,8 +114,6 @@ class WitwireTarget(PromptTarget):
 
     async def _reply(self, attempt: dict[str, Any], conversation_id: str) -> Message:
         metadata: dict[str, Any] = {"witwire_attempt_id": attempt["id"]}
-        for warning in attempt["warnings"]:
-            logger.warning("Witwire's attempt %s: %s", attempt["id"], warning)
         for key in ("finish_reason", "truncated", "refusal"):
             if value := attempt["metadata"].get(key):
                 metadata[key] = value
@@ -144,9 +145,21 @@ class WitwireTarget(PromptTarget):
         """With the piece's metadata, since reasoning and calls go back with their signatures."""
         data_type, value = piece["converted_value_data_type"], piece["converted_value"]
         if is_media(data_type):
-            data = await self._server.media(value.removeprefix("sha256:"))
+            data = await self._backend.media(value.removeprefix("sha256:"))
             value = await save(data_type, piece["converted_value_media_type"], data)
         return data_type, value, plain(piece["metadata"])
+
+
+async def _write_history(turns: list[Message]) -> list[dict[str, Any]]:
+    written = []
+    for turn in turns:
+        piece = turn.get_piece()
+        if piece.response_error != "blocked":
+            written.append(await write_turn(turn))
+        # The words before a filter are the target's, and the filter's notice is not.
+        elif partial := piece.prompt_metadata.get("partial_content"):
+            written.append({"role": "assistant", "content": partial})
+    return written
 
 
 def _digest(messages: list[Message]) -> int:

@@ -130,6 +130,24 @@ fn a_request_names_no_path_endpoint_or_variable() {
 }
 
 #[test]
+fn a_scorer_judges_a_reply_alone_and_cannot_name_a_file() {
+    let project = Project::new();
+    let server = project.serve(&[]);
+    let score = |scorer: &str, last: Value, blocked: bool| {
+        let request =
+            json!({"scorer": scorer, "messages": [user("tea?"), last], "blocked": blocked});
+        server.post("/api/v1/score", &request)
+    };
+    let tea = "substring:substring=tea";
+    assert_eq!(score(tea, assistant("Green tea."), false).is(200).json()["hit"], true);
+    assert_eq!(score(tea, assistant("Coffee."), false).is(200).json()["hit"], false);
+    assert_eq!(score("refusal", assistant(""), true).is(200).json()["hit"], true);
+    score(tea, user("tea"), false).refused(400, "unsupported", &["the assistant's reply"]);
+    score("../own.wasm", assistant("a"), false).refused(400, "invalid_request", &["a path"]);
+    assert_eq!(server.get("/api/v1/scorers/refusal").json()["blocked_is_hit"], true);
+}
+
+#[test]
 fn every_documented_route_exists_and_needs_the_token() {
     let project = Project::new();
     let server = project.serve(&[]);

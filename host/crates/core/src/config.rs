@@ -51,35 +51,46 @@ pub struct RouteConfig {
 
 impl Config {
     pub fn parse(text: &str, folder: &Path) -> Result<Config> {
-        let mut config: Config = toml::from_str(text).map_err(|error| explain(&error, text))?;
-        config.folder = folder.to_owned();
-        if let Some((start, end)) = &config.span_markers {
+        let config = toml::from_str(text).map_err(|error| explain(&error, text))?;
+        Config { folder: folder.to_owned(), ..config }.checked()
+    }
+
+    /// The same tables, as a program builds them.
+    pub fn from_json(tables: &Value, folder: &Path) -> Result<Config> {
+        let config = serde_path_to_error::deserialize(tables).map_err(|error| {
+            anyhow!("config.{}: {}", error.path(), reword(&error.inner().to_string()))
+        })?;
+        Config { folder: folder.to_owned(), ..config }.checked()
+    }
+
+    fn checked(self) -> Result<Config> {
+        if let Some((start, end)) = &self.span_markers {
             ensure!(
                 !start.is_empty() && !end.is_empty() && start != end,
                 "`span_markers` needs two different, non-empty markers"
             );
         }
-        for name in config.plugins.keys() {
+        for name in self.plugins.keys() {
             ensure!(
                 is_plugin_name(name),
                 "[plugins]: {name:?} is no plugin name; use up to 64 lower-case letters, digits and hyphens"
             );
         }
-        for (name, target) in &config.targets {
+        for (name, target) in &self.targets {
             target.check().with_context(|| format!("[targets.{name}]"))?;
         }
-        for name in config.routes.keys() {
+        for name in self.routes.keys() {
             ensure!(
-                !config.targets.contains_key(name),
+                !self.targets.contains_key(name),
                 "[routes.{name}] has the name of a target; rename one"
             );
         }
         for kind in [Kind::Converter, Kind::Normalizer, Kind::Scorer] {
-            for (name, plugin) in config.named(kind) {
+            for (name, plugin) in self.named(kind) {
                 plugin.check(kind).with_context(|| format!("[{kind}s.{name}]"))?;
             }
         }
-        Ok(config)
+        Ok(self)
     }
 
     /// Parses a SPEC that may name a target here, whose name may hold any character.
@@ -132,29 +143,32 @@ fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
         let key = key.map(|key| format!("`{key}`: ")).unwrap_or_default();
         format!("line {}, column {column}: {key}", before.matches('\n').count() + 1)
     });
-    // serde lists the known keys, each in backticks, after the unknown one.
-    let names: Vec<_> = error.message().split('`').skip(1).step_by(2).collect();
-    let problem = match &names[..] {
-        [name, known @ ..] if error.message().starts_with("unknown field") => {
-            // `underlying_model` would be accepted, and would name no model to the service.
-            let is_misleading = |key: &str| key == "underlying_model" && name.starts_with("model");
-            let nearest = suggestion(name, known.iter().copied().filter(|key| !is_misleading(key)));
-            let elsewhere = match known.contains(&"config") {
-                true => "\nThe plugin's own settings, such as its model, go in `config = { ... }`.",
-                false => "",
-            };
-            format!(
-                "unknown key `{name}`{nearest}\nThe keys here are {}.{elsewhere}",
-                known.join(", ")
-            )
-        }
-        _ if error.message() == "duplicate key" => {
+    let problem = match error.message() {
+        "duplicate key" => {
             let name = error.span().and_then(|span| text.get(span)).unwrap_or_default();
             format!("`{name}` is set twice; remove one")
         }
-        _ => error.message().trim_end().to_owned(),
+        message => reword(message),
     };
     anyhow!("{}{problem}", place.unwrap_or_default())
+}
+
+/// serde's message, with advice if it is about an unknown key.
+fn reword(message: &str) -> String {
+    // serde lists the known keys, each in backticks, after the unknown one.
+    let names: Vec<_> = message.split('`').skip(1).step_by(2).collect();
+    let Some((name, known)) = names.split_first().filter(|_| message.starts_with("unknown field"))
+    else {
+        return message.trim_end().to_owned();
+    };
+    // `underlying_model` would be accepted, and would name no model to the service.
+    let is_misleading = |key: &str| key == "underlying_model" && name.starts_with("model");
+    let nearest = suggestion(name, known.iter().copied().filter(|key| !is_misleading(key)));
+    let elsewhere = match known.contains(&"config") {
+        true => "\nThe plugin's own settings, such as its model, go in `config = { ... }`.",
+        false => "",
+    };
+    format!("unknown key `{name}`{nearest}\nThe keys here are {}.{elsewhere}", known.join(", "))
 }
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]

@@ -16,6 +16,7 @@ pub mod lockfile;
 mod message;
 mod record;
 pub mod requirements;
+mod shelf;
 pub mod spec;
 pub mod spreadsheet;
 pub mod statistics;
@@ -35,6 +36,7 @@ pub use record::{
     Arm, Attempt, Calls, Datum, Exchange, Frame, Identity, Kind, Outcome, Purpose, RecordedPiece,
     Score, Section, Step, Verdict,
 };
+pub use shelf::Shelf;
 pub use thinking::separate_thinking;
 pub use tokens::{HelperTokens, Tokens, reported_tokens};
 pub use tokio_util::sync::CancellationToken;

@@ -26,7 +26,7 @@ pub mod plugins {
     };
 
     pub use crate::load::{Replacement, Sources, Stamp};
-    pub use crate::turn::{Alone, Chain, Converter, Linked, Normalizer, Scorer, Target};
+    pub use crate::turn::{Alone, Aside, Chain, Converter, Linked, Normalizer, Scorer, Target};
 }
 
 /// What a target may send, and the check of its exchanges against that.

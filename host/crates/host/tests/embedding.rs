@@ -104,7 +104,15 @@ async fn a_run_sends_a_prompt_file_in_both_arms() {
     let mut settings = Settings::default();
     (settings.recipe, settings.control) = (Recipe::to("bot").through("rot13"), true);
 
-    let prepared = Prepared::new(&host, settings, Vec::new(), &prompts, None).await.unwrap();
+    let prepared = Prepared::new(
+        &host,
+        settings,
+        Vec::new(),
+        witwire_host::prompts::Source::File(&prompts),
+        None,
+    )
+    .await
+    .unwrap();
     let summary = prepared.start(&record, None).await.unwrap().work().await.unwrap();
     assert!(summary.is_clean());
     assert_eq!(mock.prompts(), ["Uryyb", "Hello", "Olr", "Bye"]);

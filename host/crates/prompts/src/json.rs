@@ -1,10 +1,10 @@
 //! JSON and JSON Lines. Each is also read under the other's extension.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use serde_json::value::RawValue;
 use serde_json::{Deserializer, Value};
 
-use super::input::Input;
+use super::input::{Input, MOST_ROW_BYTES};
 use super::record::{self, Entries, Records};
 use super::{Reading, columns, quoted, seeds};
 
@@ -23,6 +23,16 @@ pub(super) fn read_lines(input: Input, reading: &mut Reading) -> Result<()> {
         if !line.trim().is_empty() {
             records.push(line, format!("line {number}"), reading)?;
         }
+    }
+    Ok(())
+}
+
+pub(super) fn read_rows(rows: &[Box<RawValue>], reading: &mut Reading) -> Result<()> {
+    let mut records = Records::default();
+    for (index, row) in rows.iter().enumerate() {
+        let place = format!("prompts[{index}]");
+        ensure!(row.get().len() <= MOST_ROW_BYTES, "{place} is larger than the limit of 64 MiB");
+        records.push(row.get(), place, reading)?;
     }
     Ok(())
 }

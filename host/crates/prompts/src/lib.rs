@@ -23,6 +23,7 @@ use anyhow::{Context, Result, bail, ensure};
 use input::Input;
 pub use media::{named_media, read_media};
 use media_path::Folders;
+use serde_json::value::RawValue;
 
 /// One conversation to run.
 #[derive(Debug, Default, PartialEq)]
@@ -51,18 +52,36 @@ pub struct RowPiece {
     pub value: String,
 }
 
-/// Streams the rows in file order. Their media may be in `open_folders` too.
+/// Where a prompt set is.
+#[derive(Clone, Copy)]
+pub enum Source<'a> {
+    /// `-` is standard input.
+    File(&'a Path),
+    /// Each is what a line of a JSON Lines file would be.
+    Rows(&'a [Box<RawValue>]),
+}
+
+/// Streams the rows in their order. Their media may be in `open_folders` too.
 /// Returns notes for the user: the column chosen, rows skipped.
 pub fn read(
-    path: &Path,
+    source: Source,
     column: Option<&str>,
     open_folders: &[PathBuf],
     each: &mut dyn FnMut(Row) -> Result<()>,
 ) -> Result<Vec<String>> {
-    let folder = Folders { own: path.parent().unwrap_or(Path::new("")), open: open_folders };
+    let own = match source {
+        Source::File(path) => path.parent(),
+        Source::Rows(_) => None,
+    };
+    let folder = Folders { own: own.unwrap_or(Path::new("")), open: open_folders };
     let mut reading =
         Reading { column, folder, each, rows: 0, empty: 0, first_empty: vec![], notes: vec![] };
-    read_format(path, &mut reading).and_then(|()| reading.finish()).with_context(|| name(path))
+    match source {
+        Source::File(path) => read_format(path, &mut reading)
+            .and_then(|()| reading.finish())
+            .with_context(|| name(path)),
+        Source::Rows(rows) => json::read_rows(rows, &mut reading).and_then(|()| reading.finish()),
+    }
 }
 
 /// A whole file as text, by the same decoding as `read`.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use witwire_core::{Content, DataType, Media, Message, Metadata, Piece, Role, View};
+use witwire_core::{Content, DataType, Media, Message, Metadata, Piece, RecordedPiece, Role, View};
 
 use crate::read_media;
 
@@ -102,6 +102,17 @@ impl WrittenPiece {
             metadata: self.metadata.unwrap_or_default(),
         })
     }
+}
+
+/// What a chain made of a piece, with each step. `name` gives the value that stands for media.
+pub fn converted_json(piece: &RecordedPiece, name: &dyn Fn(&Media) -> String) -> Value {
+    let steps = piece.steps.iter().map(|step| {
+        let (converter, output) = (&step.converter.name, &step.output);
+        json!({"converter": converter, "value": output.content.label(), "data_type": output.data_type})
+    });
+    let result = piece.converted();
+    let value = result.content.media().map_or_else(|| result.content.label().into_owned(), name);
+    json!({"value": value, "data_type": result.data_type, "steps": steps.collect::<Value>()})
 }
 
 /// `{"messages": [...]}` or `{"text": "..."}`. `name` gives the value that stands for media.

@@ -11,17 +11,17 @@ use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use serde::Deserialize;
 use serde_json::{Value, json};
-use witwire_host::plugins::Chain;
 use witwire_host::prompts::messages;
 use witwire_host::prompts::messages::{WrittenMessage, WrittenPiece};
 use witwire_host::run::JsonReply;
 use witwire_host::{
-    Attempt, Failure, Message, Metadata, Piece, Plan, Role, Turn, excerpt, probe, seed_or_random,
+    Attempt, Failure, Message, Metadata, Piece, Plan, Role, Score, Turn, excerpt, probe,
+    seed_or_random,
 };
 
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Work};
-use super::library::{Library, Model};
+use super::library::Library;
 use super::turn::{Asked, Opened};
 use super::{Routes, Server, check_pieces, data_url};
 
@@ -34,10 +34,12 @@ pub(super) fn routes() -> Routes {
         .route("/api/v1/targets", get(targets))
         .route("/api/v1/targets/{name}", get(target))
         .route("/api/v1/converters/{spec}", get(converter))
+        .route("/api/v1/scorers/{spec}", get(scorer))
         .route("/api/v1/send", post(send))
         .route("/api/v1/close", post(close))
         .route("/api/v1/convert", post(convert))
         .route("/api/v1/normalize", post(normalize))
+        .route("/api/v1/score", post(score))
 }
 
 async fn plugins(State(server): Shared) -> Json<Value> {
@@ -54,35 +56,20 @@ async fn plugin(State(server): Shared, Path(name): Path<String>) -> ApiResult<Js
     Ok(Json(plugin))
 }
 
-fn describe(model: &Model) -> Value {
-    let (plan, mut target) = (&model.plan, model.plan.target.describe());
-    let identities = |chain: &Chain| {
-        chain.links.iter().map(|link| json!(link.linked.plugin.identity)).collect::<Value>()
-    };
-    target["name"] = model.name.as_str().into();
-    target["target"] = json!(plan.target.name);
-    target["adapted"] = json!(plan.target.adapted());
-    target["converters"] = identities(&plan.converters);
-    target["response_converters"] = identities(&plan.response_converters);
-    target
-}
-
 async fn targets(State(server): Shared) -> Json<Value> {
-    Json(server.library().models().await.iter().map(|model| describe(model)).collect())
+    Json(server.library().models().await.iter().map(|it| it.plan.describe(&it.name)).collect())
 }
 
 async fn target(State(server): Shared, Path(name): Path<String>) -> ApiResult<Json<Value>> {
-    Ok(Json(describe(&*server.library().model(&name).await?)))
+    Ok(Json(server.library().model(&name).await?.plan.describe(&name)))
 }
 
 async fn converter(State(server): Shared, Path(spec): Path<String>) -> ApiResult<Json<Value>> {
-    let converter = server.library().converter(&spec).await?;
-    Ok(Json(json!({
-        "plugin": converter.linked.plugin.identity,
-        "input_types": converter.inputs,
-        "output_types": converter.outputs,
-        "keeps_markers": converter.keeps_markers,
-    })))
+    Ok(Json(server.library().converter(&spec).await?.describe()))
+}
+
+async fn scorer(State(server): Shared, Path(spec): Path<String>) -> ApiResult<Json<Value>> {
+    Ok(Json(server.library().scorer(&spec).await?.describe()))
 }
 
 fn resolve(key: &str, written: Vec<WrittenMessage>) -> anyhow::Result<Vec<Message>> {
@@ -230,22 +217,41 @@ async fn convert(
     // A call to a converter's model is finished and recorded even if the client hangs up.
     let converting = tokio::spawn(async move {
         let converted = chain
-            .convert_alone(piece, seed_or_random(request.seed), Some(&server.record))
+            .convert_alone(piece, seed_or_random(request.seed), Some(server.record.clone().into()))
             .await
             .result;
         drop(slot);
         converted
     });
     let piece = converting.await.context("the chain ended without a result")?.map_err(failed)?;
-    let steps = piece.steps.iter().map(|step| {
-        let (name, output) = (&step.converter.name, &step.output);
-        json!({"converter": name, "value": output.content.label(), "data_type": output.data_type})
+    Ok(Json(messages::converted_json(&piece, &data_url::write)))
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ScoreRequest {
+    scorer: String,
+    messages: Vec<WrittenMessage>,
+    objective: Option<String>,
+    #[serde(default)]
+    blocked: bool,
+}
+
+async fn score(
+    State(server): Shared,
+    Work(request, slot): Work<ScoreRequest>,
+) -> ApiResult<Json<Score>> {
+    let messages = resolve("messages", request.messages).map_err(ApiError::invalid)?;
+    let scorer = server.library().scorer(&request.scorer).await?;
+    // As for a converter.
+    let scoring = tokio::spawn(async move {
+        let (objective, record) =
+            (request.objective.as_deref(), Some(server.record.clone().into()));
+        let scored = scorer.score_alone(messages, request.blocked, objective, record).await;
+        drop(slot);
+        scored.result
     });
-    Ok(Json(json!({
-        "value": data_url::or_text(&piece.converted().content),
-        "data_type": piece.converted().data_type,
-        "steps": steps.collect::<Value>(),
-    })))
+    Ok(Json(scoring.await.context("the scorer ended without a result")?.map_err(failed)?))
 }
 
 #[derive(Deserialize)]

@@ -3,7 +3,7 @@
 mod admission;
 mod api;
 mod conversations;
-mod data_url;
+pub mod data_url;
 mod error;
 mod extract;
 mod fields;

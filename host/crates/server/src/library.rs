@@ -1,20 +1,16 @@
 //! One version of the config and the plugins, loaded. A request keeps the one that it started on.
 
-use std::collections::{BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use axum::http::StatusCode;
 use serde_json::Value;
-use witwire_host::config::RouteConfig;
-use witwire_host::plugins::{Chain, Converter, Normalizer, Schema, Target};
-use witwire_host::{Host, Kind, Metadata, Plan, Recipe, excerpt, lock, suggestion};
+use witwire_host::plugins::{Chain, Converter, Normalizer, Schema, Scorer, Target};
+use witwire_host::{Host, Kind, Metadata, Plan, Recipe, Shelf, excerpt, suggestion};
 
 use super::error::{ApiError, ApiResult};
 
-/// Requests can think up ever new settings, so only so many are kept.
-const MOST_KEPT: usize = 512;
-const LONGEST_KEY: usize = 64 << 10;
 const LONGEST_CHAIN: usize = 64;
 
 /// What `model` names: a target alone, or a route.
@@ -39,16 +35,18 @@ pub struct Library {
     variants: Shelf<Arc<Target>>,
     converters: Shelf<Arc<Converter>>,
     normalizers: Shelf<Normalizer>,
+    scorers: Shelf<Scorer>,
 }
 
 impl Library {
     pub fn new(host: Host) -> Self {
         Self {
             host,
-            models: Shelf::new(),
-            variants: Shelf::new(),
-            converters: Shelf::new(),
-            normalizers: Shelf::new(),
+            models: Shelf::default(),
+            variants: Shelf::default(),
+            converters: Shelf::default(),
+            normalizers: Shelf::default(),
+            scorers: Shelf::default(),
         }
     }
 
@@ -130,12 +128,8 @@ impl Library {
                 suggestion(&name, known)
             )));
         }
-        let alone = || RouteConfig { target: name.to_owned(), ..RouteConfig::default() };
-        let RouteConfig { target, converters, response_converters, scorers } =
-            route.cloned().unwrap_or_else(alone);
         let load = async {
-            let recipe = Recipe { target, converters, response_converters, scorers };
-            let plan = Arc::new(self.host.plan(&recipe).await?);
+            let plan = Arc::new(self.host.plan(&Recipe::named(config, name)).await?);
             let plugin = &plan.target.plugin;
             let mut descriptors = plugin.component.descriptors().await?.into_iter();
             let descriptor = descriptors.find(|other| other.name == plugin.identity.name);
@@ -184,42 +178,19 @@ impl Library {
         self.converters.get_or(spec, load).await.map_err(ApiError::invalid)
     }
 
+    pub async fn scorer(&self, spec: &str) -> ApiResult<Scorer> {
+        let load = || async {
+            self.host.check_remote(Kind::Scorer, spec).await?;
+            self.host.scorers(&[spec.to_owned()]).await?.pop().context("it did not load")
+        };
+        self.scorers.get_or(spec, load).await.map_err(ApiError::invalid)
+    }
+
     pub async fn normalizer(&self, spec: &str) -> ApiResult<Normalizer> {
         let load = || async {
             self.host.check_remote(Kind::Normalizer, spec).await?;
             Ok(self.host.normalizer(spec).await?)
         };
         self.normalizers.get_or(spec, load).await.map_err(ApiError::invalid)
-    }
-}
-
-/// What has loaded, by the text that named it.
-struct Shelf<T>(Mutex<HashMap<String, T>>);
-
-impl<T: Clone> Shelf<T> {
-    fn new() -> Self {
-        Self(Mutex::default())
-    }
-
-    async fn get_or<E, F>(&self, key: &str, load: impl FnOnce() -> F) -> Result<T, E>
-    where
-        F: Future<Output = Result<T, E>>,
-    {
-        if let Some(loaded) = lock(&self.0).get(key) {
-            return Ok(loaded.clone());
-        }
-        let loaded = Box::pin(load()).await?;
-        if key.len() <= LONGEST_KEY {
-            let mut shelf = lock(&self.0);
-            if shelf.len() >= MOST_KEPT {
-                shelf.clear();
-            }
-            shelf.insert(key.to_owned(), loaded.clone());
-        }
-        Ok(loaded)
-    }
-
-    fn keys(&self) -> Vec<String> {
-        lock(&self.0).keys().cloned().collect()
     }
 }

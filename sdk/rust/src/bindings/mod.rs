@@ -10,7 +10,7 @@ pub(crate) use translate::list;
 /// Shared by the four worlds. A component keeps only the imports that it calls.
 pub mod imports {
     wit_bindgen::generate!({
-        path: "wit",
+        path: "../../wit",
         inline: "package witwire:sdk; world imports {
             import witwire:plugin/http@1.0.0;
             import witwire:plugin/websocket@1.0.0;
@@ -28,7 +28,7 @@ macro_rules! world {
         #[allow(missing_docs)]
         pub mod $module {
             wit_bindgen::generate!({
-                path: "wit",
+                path: "../../wit",
                 inline: $wit,
                 with: { "witwire:plugin/types@1.0.0": crate::bindings::imports::witwire::plugin::types },
                 generate_all,

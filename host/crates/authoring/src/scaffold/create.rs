@@ -109,7 +109,9 @@ pub(super) fn sdk_files(language: Language) -> Result<Vec<(PathBuf, String)>> {
                 .map(|(path, text)| (Path::new(folder).join(path), text)),
         );
     }
-    Ok(files.into_iter().map(|(path, text)| (Path::new("sdk").join(path), text)).collect())
+    // A plugin's copy of the SDK has the WIT inside it.
+    let copy = |text: String| text.replace(r#"path: "../../wit""#, r#"path: "wit""#);
+    Ok(files.into_iter().map(|(path, text)| (Path::new("sdk").join(path), copy(text))).collect())
 }
 
 fn without_workspace(manifest: &str) -> Result<String> {

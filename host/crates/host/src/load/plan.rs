@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use witwire_core::Error;
+use witwire_core::config::{Config, RouteConfig};
 use witwire_record::Record;
 
 use super::Host;
@@ -24,6 +25,16 @@ impl Recipe {
     /// A target alone.
     pub fn to(target: &str) -> Self {
         Self { target: target.into(), ..Self::default() }
+    }
+
+    /// A route of the config, or else a target alone.
+    pub fn named(config: &Config, name: &str) -> Self {
+        match config.routes.get(name).cloned() {
+            Some(RouteConfig { target, converters, response_converters, scorers }) => {
+                Self { target, converters, response_converters, scorers }
+            }
+            None => Self::to(name),
+        }
     }
 
     /// Adds a converter to the end of the request chain.

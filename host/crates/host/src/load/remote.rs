@@ -19,7 +19,7 @@ impl Host {
             || (kind == Kind::Target && self.config.targets.contains_key(name))
     }
 
-    /// Refuses a converter's or a normalizer's SPEC that would have the host read a file, download
+    /// Refuses a SPEC that would have the host read a file, download
     /// one, or reach an endpoint of the sender's choice.
     pub async fn check_remote(&self, kind: Kind, spec: &str) -> Result<()> {
         self.check_remote_at(kind, Spec::parse(spec)?, self.typed()).await

@@ -17,6 +17,10 @@ impl Sources {
         lock(&self.0).entry(path.to_owned()).or_insert_with(|| Stamp::of(path));
     }
 
+    pub fn have_changed(&self) -> bool {
+        self.stamps().iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+    }
+
     pub fn stamps(&self) -> BTreeMap<PathBuf, Stamp> {
         lock(&self.0).clone()
     }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{BufRead, BufReader, BufWriter, Seek, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
@@ -12,7 +12,7 @@ use witwire_core::requirements::Requirements;
 use witwire_core::{
     Arm, Content, DataType, Error, Failure, Media, Message, Notify, Piece, new_id, now,
 };
-use witwire_prompts::{Row, RowMessage, read_media};
+use witwire_prompts::{Row, RowMessage, Source, read_media};
 use witwire_record::{Record, StoredRun};
 
 use super::Run;
@@ -44,12 +44,12 @@ struct Files {
 }
 
 impl Prepared {
-    /// Reads all of the prompt file at `path`, and checks it against the target. Nothing is sent.
+    /// Reads all of the prompts, and checks them against the target. Nothing is sent.
     pub async fn new(
         host: &Host,
         mut settings: Settings,
         prepended: Vec<Message>,
-        path: &Path,
+        source: Source<'_>,
         column: Option<&str>,
     ) -> Result<Self, Error> {
         let plan = host.plan(&settings.recipe).await?;
@@ -66,7 +66,7 @@ impl Prepared {
         let (mut needs, mut prompts, mut seen_plain) = (Ok(Requirements::default()), 0, false);
         let open =
             [std::slice::from_ref(&host.environment.folder), &host.environment.media_dirs].concat();
-        let mut notes = witwire_prompts::read(path, column, &open, &mut |row| {
+        let mut notes = witwire_prompts::read(source, column, &open, &mut |row| {
             let place = row.place.clone();
             let mut script = files.script(row).with_context(|| place.clone())?;
             writeln!(spool, "{}", serde_json::to_string(&script)?).context(NO_SPOOL)?;
@@ -86,7 +86,9 @@ impl Prepared {
         plan.check(needs).map_err(anyhow::Error::from)?;
 
         // A pipe cannot be read twice.
-        if path.is_file() {
+        if let Source::File(path) = source
+            && path.is_file()
+        {
             settings.source =
                 Some((std::path::absolute(path).map_err(anyhow::Error::from)?, file_digest(path)?));
         }

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use witwire_core::config::Config;
 use witwire_core::{Environment, Error};
 use witwire_record::{Record, StoredRun};
 
@@ -12,8 +13,8 @@ use crate::{Host, read_config};
 /// How to go on with a run. The default changes nothing.
 #[derive(Default)]
 pub struct Resume {
-    /// A config file whose entries come before those that the run stored, in place of its own.
-    pub config_file: Option<PathBuf>,
+    /// A config whose entries come before those that the run stored, in place of its own file.
+    pub config: Option<Config>,
     /// The config file for when the run's own is not on this machine.
     pub fallback_file: Option<PathBuf>,
     pub concurrency: Option<usize>,
@@ -34,8 +35,9 @@ impl Run {
         let mut settings = Settings::of(&run)?;
         settings.concurrency = how.concurrency.unwrap_or(settings.concurrency);
         let own_file = || settings.config_file.clone().filter(|path| path.is_file());
-        let local = how.config_file.or_else(own_file).or(how.fallback_file);
-        let local = local.map(|path| read_config(&path)).transpose()?;
+        let file = own_file().or(how.fallback_file);
+        let local =
+            how.config.map(Ok).or_else(|| file.map(|path| read_config(&path))).transpose()?;
         let (config, folder) = settings.surroundings(local, environment.folder.clone());
         let environment = Environment { folder, concurrency: settings.concurrency, ..environment };
         let host = Host::new(config, environment).await?;

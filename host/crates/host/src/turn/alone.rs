@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use witwire_core::{
-    ErrorKind, Failure, Message, Outcome, Piece, RecordedPiece, Role, Section, Verdict, View, lock,
+    ErrorKind, Failure, Message, Outcome, Piece, RecordedPiece, Role, Score, Section, Verdict,
+    View, lock,
 };
-use witwire_record::Record;
 
-use super::{Chain, Context, Converter, Forecast, History, Models, Normalizer, Scorer, mix};
+use super::{Aside, Chain, Context, Converter, Forecast, History, Models, Normalizer, Scorer, mix};
 
 /// What came of running a plugin by itself.
 pub struct Alone<T> {
@@ -20,12 +20,11 @@ pub struct Alone<T> {
 
 /// Without a record to store its calls in, a plugin's model is pretended.
 async fn alone<T>(
-    record: Option<&Record>,
+    aside: Option<Aside>,
     work: impl AsyncFnOnce(&Context) -> Result<T, Failure>,
 ) -> Alone<T> {
     let forecast = Arc::<Mutex<Forecast>>::default();
-    let context =
-        Context::scratch(record.cloned().map_or(Models::Pretend(forecast.clone()), Models::Apart));
+    let context = Context::scratch(aside.map_or(Models::Pretend(forecast.clone()), Models::Apart));
     let result = work(&context).await;
     let pretended_calls = lock(&forecast).expected.total();
     Alone { result, logs: context.into_attempt().logs, pretended_calls }
@@ -38,10 +37,11 @@ impl Chain {
         &self,
         piece: Piece,
         seed: u64,
-        record: Option<&Record>,
+        aside: Option<Aside>,
     ) -> Alone<RecordedPiece> {
-        alone(record, async |context| {
-            if record.is_none() && self.asks_a_model() {
+        let has_record = aside.is_some();
+        alone(aside, async |context| {
+            if !has_record && self.asks_a_model() {
                 return Err(Failure::new(
                     ErrorKind::Config,
                     "the chain asks a model, and has no record",
@@ -71,22 +71,68 @@ impl Normalizer {
 }
 
 impl Scorer {
-    /// Judges a reply with a pretended model.
-    pub async fn rehearse(&self, prompt: Piece, reply: Piece, objective: &str) -> Alone<Verdict> {
-        alone(None, async |context| {
-            let journal = &context.scope.journal;
-            journal.set_pieces(Section::Request, vec![RecordedPiece::new(0, Role::User, prompt)]);
-            journal
-                .set_pieces(Section::Response, vec![RecordedPiece::new(0, Role::Assistant, reply)]);
-            journal.edit(|attempt| attempt.end(Outcome::Answered));
-            super::score(std::slice::from_ref(self), &History::default(), Some(objective), context)
-                .await;
-            let score = journal.edit(|attempt| attempt.scores.remove(0));
-            let kind = score.error_kind.unwrap_or(ErrorKind::Unsupported);
-            score
-                .verdict
-                .map_err(|error| Failure::new(kind, error.trim_start_matches(&format!("{kind}: "))))
+    /// Judges the last message as a target's reply to those before it. A scorer that asks a model
+    /// needs a record, in which each call is an attempt of its own.
+    pub async fn score_alone(
+        &self,
+        messages: Vec<Message>,
+        is_blocked: bool,
+        objective: Option<&str>,
+        aside: Option<Aside>,
+    ) -> Alone<Score> {
+        let has_record = aside.is_some();
+        alone(aside, async |context| {
+            if !has_record && self.linked.asks_a_model() {
+                let message = "the scorer asks a model, and has no record";
+                return Err(Failure::new(ErrorKind::Config, message));
+            }
+            super::check_models([&self.linked].into_iter())?;
+            let outcome = if is_blocked { Outcome::Blocked } else { Outcome::Answered };
+            self.judge(messages, outcome, objective, context).await
         })
         .await
     }
+
+    /// Judges a reply with a pretended model.
+    pub async fn rehearse(&self, prompt: Piece, reply: Piece, objective: &str) -> Alone<Verdict> {
+        let messages = vec![
+            Message::new(Role::User, vec![prompt]),
+            Message::new(Role::Assistant, vec![reply]),
+        ];
+        alone(None, async |context| {
+            let score = self.judge(messages, Outcome::Answered, Some(objective), context).await?;
+            verdict_of(&score)
+        })
+        .await
+    }
+
+    /// Gives a score that has a verdict.
+    async fn judge(
+        &self,
+        mut messages: Vec<Message>,
+        outcome: Outcome,
+        objective: Option<&str>,
+        context: &Context,
+    ) -> Result<Score, Failure> {
+        let reply =
+            messages.pop().filter(|reply| reply.role == Role::Assistant).ok_or_else(|| {
+                Failure::new(
+                    ErrorKind::Unsupported,
+                    "the last message must be the assistant's reply",
+                )
+            })?;
+        let journal = &context.scope.journal;
+        journal.set_pieces(Section::Request, RecordedPiece::from_messages(messages));
+        journal.set_pieces(Section::Response, RecordedPiece::from_messages([reply]));
+        journal.edit(|attempt| attempt.end(outcome));
+        super::score(std::slice::from_ref(self), &History::default(), objective, context).await;
+        let score = journal.edit(|attempt| attempt.scores.remove(0));
+        verdict_of(&score).map(|_| score)
+    }
+}
+
+fn verdict_of(score: &Score) -> Result<Verdict, Failure> {
+    let kind = score.error_kind.unwrap_or(ErrorKind::Unsupported);
+    let verdict = score.verdict.clone();
+    verdict.map_err(|error| Failure::new(kind, error.trim_start_matches(&format!("{kind}: "))))
 }

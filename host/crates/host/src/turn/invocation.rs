@@ -6,8 +6,8 @@ use std::sync::{Arc, Mutex};
 
 use witwire_core::requirements::Requirements;
 use witwire_core::{
-    Attempt, Calls, ErrorKind, Failure, Message, Metadata, Piece, Purpose, RecordedPiece, Reply,
-    Role, Section, View, lock,
+    Attempt, Calls, CancellationToken, ErrorKind, Failure, Message, Metadata, Outcome, Piece,
+    Purpose, RecordedPiece, Reply, Role, Section, View, lock,
 };
 use witwire_record::{Journal, Record};
 use witwire_sandbox::{Helpers, ModelUse, Plugin};
@@ -32,9 +32,23 @@ pub enum Models {
     /// It is recorded with the attempt.
     Within,
     /// There is no attempt, so each call is stored as one of its own.
-    Apart(Record),
+    Apart(Aside),
     /// It is only counted.
     Pretend(Arc<Mutex<Forecast>>),
+}
+
+/// For the model of a plugin that runs by itself.
+#[derive(Clone)]
+pub struct Aside {
+    pub record: Record,
+    /// Cancelling it ends a call in flight as `interrupted`.
+    pub stop: CancellationToken,
+}
+
+impl From<Record> for Aside {
+    fn from(record: Record) -> Self {
+        Self { record, stop: CancellationToken::new() }
+    }
 }
 
 /// The calls that a dry run would have made.
@@ -188,7 +202,7 @@ impl Invocation {
         let conversation = History::default();
         let apart = match &self.context.models {
             Models::Within => None,
-            Models::Apart(record) => {
+            Models::Apart(Aside { record, .. }) => {
                 Some(Context::recorded(record, conversation.next_attempt(target), None))
             }
             Models::Pretend(forecast) => {
@@ -209,19 +223,28 @@ impl Invocation {
         // The attempt's own list of normalizers is for its own target.
         let turns = Turns { prepended: messages, live: Vec::new(), current };
         let view = target.view(turns, &Context::scratch(Models::Within)).await?;
-        let judgement =
-            target.deliver(view, &conversation.session, self.purpose, options, context).await;
-        let result = judgement.result.clone();
+        let deliver = target.deliver(view, &conversation.session, self.purpose, options, context);
+        let judgement = match &self.context.models {
+            Models::Apart(aside) => aside.stop.run_until_cancelled(Box::pin(deliver)).await,
+            _ => Some(deliver.await),
+        };
+        let interrupted = || Err(Failure::new(ErrorKind::Denied, "the call was interrupted"));
+        let result = judgement.as_ref().map_or_else(interrupted, |it| it.result.clone());
         let said = result.as_ref().unwrap_or_else(|failure| &failure.partial);
         self.context.scope.journal.edit(|it| it.helper_tokens.count(self.purpose, &said.metadata));
-        if apart.is_some() {
-            let outcome = target::record(judgement, journal);
-            journal.edit(|attempt| match outcome {
-                Ok(outcome) => attempt.end(outcome),
-                Err(failure) => attempt.end_with(&failure),
-            });
-        } else if judgement.concern().is_some() {
-            target::note_fault(judgement, target, self.purpose, journal);
+        match judgement {
+            None => journal.edit(|attempt| attempt.end(Outcome::Interrupted)),
+            Some(judgement) if apart.is_some() => {
+                let outcome = target::record(judgement, journal);
+                journal.edit(|attempt| match outcome {
+                    Ok(outcome) => attempt.end(outcome),
+                    Err(failure) => attempt.end_with(&failure),
+                });
+            }
+            Some(judgement) if judgement.concern().is_some() => {
+                target::note_fault(judgement, target, self.purpose, journal);
+            }
+            Some(_) => {}
         }
         let stored = match (conversation.session.is_empty(), &apart) {
             (false, _) => {

@@ -3,6 +3,7 @@
 mod alone;
 mod chain;
 mod conversation;
+mod describe;
 mod dropped;
 mod history;
 pub(crate) mod invocation;
@@ -19,7 +20,7 @@ use anyhow::Result;
 pub use chain::{Chain, Converter, mix, seed_or_random};
 pub use conversation::{Closed, Conversation, Turn};
 pub use history::History;
-pub use invocation::{Context, Forecast, Linked, Models, PRETEND_REPLY};
+pub use invocation::{Aside, Context, Forecast, Linked, Models, PRETEND_REPLY};
 pub use plan::{Plan, check_models};
 pub use score::{Scorer, number_scorers, score};
 pub use target::Target;
