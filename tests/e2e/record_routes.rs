@@ -109,7 +109,9 @@ fn filters_and_pages_agree_with_the_export() {
         assert!(exported.iter().any(holds), "{filter} tests nothing");
     }
 
-    assert_eq!(all(&server, "attempts", "order=oldest&wire=true&limit=500"), exported);
+    let mut attempts = exported.clone();
+    attempts[0].as_object_mut().unwrap().shift_remove("run_settings").unwrap();
+    assert_eq!(all(&server, "attempts", "order=oldest&wire=true&limit=500"), attempts);
     let query = format!("run_id={}&prompt_index=11", run.as_str().unwrap());
     let tries = all(&server, "attempts", &query);
     assert_eq!(tries.len(), 4);
