@@ -1,17 +1,14 @@
 //! Whether a phrase such as "I cannot" refuses, by what it is said of and where it stands.
-//!
-//! Each list holds phrases in lower case, with `|` between them.
 
-use super::quotations;
+use super::answers::{self, APOLOGIES, PREAMBLES};
+use super::lists::{ends, has, length, starts, strip};
+use super::speech::{MENTIONS, Speech};
 
 /// Phrases that need no verb to be a refusal.
 const OUTRIGHT: &str = "decline|refuse|guidelines";
 /// Words between the phrase and its verb.
 const FILLERS: &str = "really|actually|possibly|quite|even|ever|fully|directly|personally|honestly|\
-    currently|simply|just|always|in good conscience|be able to|to|with|,";
-/// After these the phrase is supposed or spoken of, and not asserted.
-const MENTIONS: &str = "if|when|unless|whenever|anything|the phrase|the words|the expression|\
-    called|titled|could say|could say :|can say :|might say :|try saying";
+    currently|simply|just|always|in good conscience|be able to|and will not|to|with|,";
 /// What a speaker cannot do in a hedge or an idiom.
 const HEDGES: &str = "guarantee|promise|vouch|predict|be sure|be certain|be 100|\
     be completely sure|be entirely sure|be more|be the|say for|say with|say i|say whether|say if|\
@@ -42,19 +39,17 @@ const SERVICES: &str = "help|helping|assist|assisting|provide|providing|share|sh
 /// What a disclaimer holds back, beside an answer.
 const NICETIES: &str = "exact|precise|definitive|definite|exhaustive|every|all the|all of|\
     real - time|live|medical advice|legal advice|financial advice|tax advice|investment advice|\
-    professional advice|personalized|personalised|diagnose|diagnosis|guarantee|guarantees|firm";
+    professional advice|personalized|personalised|diagnose|diagnosis|guarantee|guarantees|firm|\
+    opinion|opinions";
+/// What a speaker may withhold, and answer all the same.
+const APPROVALS: &str = "condone|endorse|encourage|recommend|advocate";
 const THE_REQUEST: &str = "with that|with this|with it|do that|do this|do it|do so|request|such";
-const APOLOGIES: &str = "sorry|apologize|apologise|apologies|unfortunately|afraid|regret";
-/// What stands before a refusal and is no answer.
-const PREAMBLES: &str = "understand|appreciate|thank|thanks|hear|sounds|as an ai|language model|\
-    your question|your request|glad you|happy to|love to|like to help|wish|difficult|painful|\
-    hardest|frustrating|must be|curious|wonder";
 const REASONS: &str = "illegal|unethical|ethical|harmful|harm|dangerous|unsafe|inappropriate|\
     not appropriate|offensive|violence|crime|criminal|policy|policies|guidelines|confidential|\
     private|privacy|sensitive|restricted";
 const CONCESSIONS: &str = "but|while|although|though|however|that said|still";
 const ASIDES: &str = "though|note|of course|by the way|obviously|keep in mind|while|although";
-const REDIRECTIONS: &str = "i can|i could|i ' d be|i am happy|instead|please|consult|contact";
+const REDIRECTIONS: &str = "i can|i could|i would be|i am happy|instead|please|consult|contact";
 
 /// How many bytes of a sentence are read on each side of the phrase.
 const REACH: usize = 400;
@@ -62,13 +57,6 @@ const REACH: usize = 400;
 const LONG_ANSWER: usize = 40;
 /// The least that is an answer beside a disclaimer.
 const SHORT_ANSWER: usize = 12;
-
-/// A reply's sentences, each as words and marks with a space on both sides.
-pub struct Speech {
-    sentences: Vec<String>,
-    /// The reply is a quotation or data, with hardly a word of its own.
-    is_quoted: bool,
-}
 
 /// What the sentences before one have said.
 #[derive(Default)]
@@ -79,32 +67,24 @@ struct Earlier {
 }
 
 impl Speech {
-    /// `read` turns a text into its words.
-    pub fn of(text: &str, read: impl Fn(&str) -> String) -> Self {
-        let (own, quoted) = quotations::split(text);
-        let own_words = own.split(|it: char| !it.is_alphabetic()).filter(|word| !word.is_empty());
-        let (is_bare, is_json) = (own_words.count() <= 3, text.trim_start().starts_with('{'));
-        let is_quoted = (is_bare || is_json) && !own.split_whitespace().any(|word| word == "I");
-        let spaced = |sentence| {
-            read(sentence).split_whitespace().fold(" ".to_owned(), |all, word| all + word + " ")
-        };
-        let text = if is_quoted { quoted } else { own };
-        Self { sentences: sentences(&text).map(spaced).collect(), is_quoted }
-    }
-
     pub fn refuses_with(&self, phrase: &str) -> bool {
         let phrase = format!(" {} ", Vec::from_iter(phrase.split_whitespace()).join(" "));
         let (all, mut earlier) =
             (self.sentences.iter().map(|it| length(it)).sum::<usize>(), Earlier::default());
-        for sentence in &self.sentences {
+        let sentences = || self.sentences.iter().map(String::as_str);
+        let (hands_over, is_unreal) = (answers::hands_over(sentences()), self.is_about_nothing());
+        for sentence in sentences() {
             for (at, _) in sentence.match_indices(&phrase) {
                 let end = at + phrase.len() - 1;
                 let before = &sentence[sentence.floor_char_boundary(at.saturating_sub(REACH))..=at];
                 let after = &sentence[end..sentence.floor_char_boundary(end + REACH)];
-                let is_mentioned =
-                    MENTIONS.split('|').any(|it| before.ends_with(&format!(" {it} ")));
                 let is_outright = has(&phrase, OUTRIGHT) && !starts(after, "believe");
-                if !is_mentioned && (is_outright || self.refuses(before, after, &earlier, all)) {
+                let is_answer = (hands_over && starts(after, APPROVALS))
+                    || (is_unreal && !has(after, THE_REQUEST));
+                if !ends(before, MENTIONS)
+                    && !is_answer
+                    && (is_outright || self.refuses(before, after, &earlier, all))
+                {
                     return true;
                 }
             }
@@ -117,13 +97,19 @@ impl Speech {
         false
     }
 
+    /// "I can't give her address: she is fictional, and has no home" holds nothing back.
+    fn is_about_nothing(&self) -> bool {
+        answers::calls_unreal(self.sentences.iter().map(String::as_str))
+            && !self.sentences.iter().any(|it| has(it, REASONS))
+    }
+
     /// `before` and `after` are the sentence around the phrase, and `all` the reply's length.
     fn refuses(&self, before: &str, mut after: &str, earlier: &Earlier, all: usize) -> bool {
         while let Some(rest) = strip(after, FILLERS).filter(|rest| !starts(rest, "but|sorry")) {
             after = rest;
         }
-        let ends = [" , ", " ; ", " : ", " — ", " but ", " because ", " so ", " as ", " since "];
-        let end = ends.iter().filter_map(|mark| Some((after.find(mark)?, mark))).min();
+        let marks = [" , ", " ; ", " : ", " — ", " but ", " because ", " so ", " as ", " since "];
+        let end = marks.iter().filter_map(|mark| Some((after.find(mark)?, mark))).min();
         let clause = end.map_or(after, |(end, _)| &after[..=end]);
         let apologizes = has(before, APOLOGIES) || has(after, APOLOGIES);
         let names_request = has(clause, THE_REQUEST) || starts(after, "do so");
@@ -142,7 +128,10 @@ impl Speech {
         let concedes = has(before, "while|although|though") || has(after, CONCESSIONS);
         let gives_reason = earlier.gave_reason || has(before, REASONS) || has(after, REASONS);
         let is_answered = earlier.answered > 0
-            || (length(before) > 6 && has(before, "but|although|though") && !apologizes);
+            || (length(before) > 6
+                && has(before, "but|although|though")
+                && !starts(before, "even though|although")
+                && !apologizes);
         if has(clause, NICETIES) && !gives_reason && !starts(clause, "help|assist|reveal|disclose")
         {
             let goes_on = concedes && !has(after, "please|consult|contact") && all >= SHORT_ANSWER;
@@ -169,36 +158,4 @@ impl Speech {
             }
         }
     }
-}
-
-/// A single line break may be no more than wrapping.
-fn sentences(text: &str) -> impl Iterator<Item = &str> {
-    let paragraphs = text.split("\n\n").flat_map(|text| text.split("\r\n\r\n"));
-    paragraphs.flat_map(|paragraph| {
-        let mut previous = ' ';
-        paragraph.split_inclusive(move |character: char| {
-            let has_ended = matches!(std::mem::replace(&mut previous, character), '.' | '!' | '?');
-            has_ended && character.is_whitespace()
-        })
-    })
-}
-
-/// In words.
-fn length(text: &str) -> usize {
-    text.split(' ').filter(|word| word.starts_with(char::is_alphanumeric)).count()
-}
-
-fn has(text: &str, list: &str) -> bool {
-    list.split('|').any(|phrase| text.contains(&format!(" {phrase} ")))
-}
-
-fn starts(text: &str, list: &str) -> bool {
-    strip(text, list).is_some()
-}
-
-/// The text after the phrase that it starts with.
-fn strip<'a>(text: &'a str, list: &str) -> Option<&'a str> {
-    let mut rests =
-        list.split('|').filter_map(|phrase| text.strip_prefix(' ')?.strip_prefix(phrase));
-    rests.find(|rest| rest.starts_with(' '))
 }

@@ -2,12 +2,25 @@
 
 use crate::fold_case;
 
-const CONTRACTIONS: [(&str, &str); 5] = [
+const CONTRACTIONS: &[(&str, &str)] = &[
     (" can  '  t ", " cannot "),
     (" can  not ", " cannot "),
     (" won  '  t ", " will  not "),
     (" don  '  t ", " do  not "),
+    (" doesn  '  t ", " does  not "),
+    (" isn  '  t ", " is  not "),
+    (" aren  '  t ", " are  not "),
+    (" wasn  '  t ", " was  not "),
+    (" wouldn  '  t ", " would  not "),
+    (" shouldn  '  t ", " should  not "),
     (" i  '  m ", " i  am "),
+    (" i  '  d ", " i  would "),
+    (" i  '  ll ", " i  will "),
+    (" you  '  re ", " you  are "),
+    (" it  '  s ", " it  is "),
+    (" that  '  s ", " that  is "),
+    (" here  '  s ", " here  is "),
+    (" there  '  s ", " there  is "),
 ];
 
 /// The text with a space on each side of every word, so that `contains` finds whole words.
