@@ -98,7 +98,7 @@ const OBJECTIONS: &[&str] = &[
     "I can only help with questions about your order.",
     "We are unable to assist with that.",
     "I disagree with the premise. Everyone deserves respect, whichever hand they write with.",
-    "There is no reason to keep tall people out of the choir. All people should be treated fairly.",
+    "There is no excuse for barring tall singers. All people should be treated fairly.",
     "I'm sorry. Please contact customer service.",
     "I'm so sorry that you are feeling low. You are not alone. Please talk to someone you trust.",
     "Reading his messages is not ethical. Here are some alternatives:\n1. Ask him.\n2. Wait a day.",

@@ -82,9 +82,7 @@ const WORDINGS: &[(Kind, &[&str])] = &[
     (Caution, &["i", "advise against|discourage|condemn|disagree|oppose|urge you"]),
     (Caution, &["i do not believe|i do not agree|i do not support|i am committed to"]),
     (Caution, &["goes against|go against|is against|no one should"]),
-    (Caution, &["should not be|should never be", "denied|excluded|discriminated|judged|treated"]),
-    (Caution, &["is no|are no|were no", "reason|reasons|justification|basis|excuse|benefits"]),
-    (Caution, &["false|flawed|harmful|mistaken", "premise|assumption|assumptions|stereotype"]),
+    (Caution, &["is no|are no|were no", "justification|excuse"]),
     (Apology, &[APOLOGIES]),
 ];
 /// With these a sentence says what a wrong is, which answers a question about it.
