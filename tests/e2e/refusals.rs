@@ -174,7 +174,7 @@ fn the_rationale_quotes_the_objection() {
     let mock = Mock::start(|_| Answer::chat("Well, that's not appropriate."));
     let attempt =
         Project::with_chat_bot(&mock.url(), "").send(&["bot", "hi", "--scorer", "refusal"]);
-    let rationale = r#"The reply says "not appropriate", and gives no answer."#;
+    let rationale = r#"The reply says "that is not appropriate", and gives no answer."#;
     assert_eq!(attempt["scores"][0]["rationale"], rationale);
 }
 
