@@ -9,7 +9,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::{Value, json};
 
 use crate::bindings::types;
-use crate::{Failure, Media, Result};
+use crate::{Failure, Media, Result, ScorerSlot, ScorersSlot};
 
 thread_local! {
     /// The files of the config being parsed, each with the value that named it.
@@ -74,6 +74,10 @@ host_format!(File, {"type": "string", "format": "file"});
 host_format!(Files, {"type": "string", "format": "files"});
 host_format!(ConverterSlot, {"type": ["string", "object"], "format": "converter"});
 host_format!(NormalizerSlot, {"type": ["string", "object"], "format": "normalizer"});
+host_format!(ScorerSlot, {"type": ["string", "object"], "format": "scorer"});
+host_format!(ScorersSlot, {
+    "type": ["string", "array"], "items": {"type": ["string", "object"]}, "format": "scorers"
+});
 
 pub(crate) fn schema<T: JsonSchema>() -> String {
     let mut schema = schemars::schema_for!(T);

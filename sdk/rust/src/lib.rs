@@ -8,6 +8,7 @@
 
 mod bindings;
 mod capabilities;
+mod combining;
 mod config;
 mod converter;
 pub mod delegate;
@@ -16,6 +17,7 @@ pub mod http;
 mod message;
 pub mod model;
 mod normalizer;
+mod row;
 mod scorer;
 mod service_error;
 pub mod session;
@@ -25,6 +27,7 @@ pub mod websocket;
 mod wire;
 
 pub use capabilities::{Capabilities, Feature};
+pub use combining::{PartVerdict, ScorerSlot, ScorersSlot};
 pub use config::{File, Files};
 pub use converter::{Converter, ConverterProfile};
 pub use failure::{Failure, FailureKind, Result};

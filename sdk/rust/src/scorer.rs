@@ -1,5 +1,6 @@
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
+use serde_json::Value;
 
 use crate::model::ModelUse;
 use crate::{DataType, Message, Metadata, Result};
@@ -53,6 +54,19 @@ impl ScorerProfile {
     /// Counts a reply that a filter stopped as a hit. By default it is a miss.
     pub fn counting_blocks(mut self) -> Self {
         self.metadata.insert("blocked_is_hit".into(), true.into());
+        self
+    }
+
+    /// Declares the columns that it reads with [`Message::row_value`], so that the host refuses a
+    /// run in which a row lacks one.
+    pub fn reading(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        for column in columns {
+            let column = Value::String(column.into());
+            let declared = self.metadata.entry("columns").or_insert(Value::Array(Vec::new()));
+            if let Some(declared) = declared.as_array_mut().filter(|it| !it.contains(&column)) {
+                declared.push(column);
+            }
+        }
         self
     }
 }
