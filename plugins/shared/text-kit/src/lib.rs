@@ -2,6 +2,7 @@
 
 pub mod chars;
 pub mod check;
+pub mod morse;
 
 use std::collections::BTreeSet;
 
