@@ -21,10 +21,10 @@ const KINDS: [(&str, &str, &str); 4] = [
     (
         "converter",
         "Converters",
-        "[converters and scorers](converters.md) and the [differences from PyRIT](converter-differences.md)",
+        "[converters](converters.md) and the [differences from PyRIT](converter-differences.md)",
     ),
     ("normalizer", "Normalizers", "[normalizers](normalizers.md)"),
-    ("scorer", "Scorers", "[scorers](converters.md#scorers)"),
+    ("scorer", "Scorers", "[scorers](scorers.md)"),
 ];
 
 #[test]
@@ -98,7 +98,8 @@ fn takes(schema: &Value, property: &Value) -> Vec<String> {
     let name = |name: Value| match (property["format"].as_str(), name.as_str()) {
         (_, Some("null")) => None,
         (Some("file" | "files"), _) => Some("path"),
-        (Some("converter" | "normalizer"), _) => Some("SPEC"),
+        (Some("converter" | "normalizer" | "scorer"), _) => Some("SPEC"),
+        (Some("scorers"), _) => Some("list of SPECs"),
         (_, Some("string")) => Some("text"),
         (_, Some("array")) => Some("list"),
         (_, Some("object")) => Some("table"),
