@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::capabilities::{Behavior, Feature, Policy};
 use super::lockfile::Locked;
 use super::spec::Spec;
-use super::{DataType, Kind, Metadata, is_plugin_name, named_enum, suggestion};
+use super::{DataType, Kind, Metadata, Prices, is_plugin_name, named_enum, suggestion};
 
 #[derive(Clone, Debug, Default, Deserialize, Serialize)]
 #[serde(default, deny_unknown_fields)]
@@ -51,7 +51,7 @@ pub struct RouteConfig {
 
 impl Config {
     pub fn parse(text: &str, folder: &Path) -> Result<Config> {
-        let config = toml::from_str(text).map_err(|error| explain(&error, text))?;
+        let config = parse_toml(text)?;
         Config { folder: folder.to_owned(), ..config }.checked()
     }
 
@@ -133,6 +133,11 @@ impl Config {
     }
 }
 
+/// Its errors name the line, and the key that was meant.
+pub fn parse_toml<T: serde::de::DeserializeOwned>(text: &str) -> Result<T> {
+    toml::from_str(text).map_err(|error| explain(&error, text))
+}
+
 /// The line is not quoted, since a misplaced secret would be printed with it.
 fn explain(error: &toml::de::Error, text: &str) -> anyhow::Error {
     let before = error.span().and_then(|span| text.get(..span.start));
@@ -186,12 +191,20 @@ pub struct PluginConfig {
     pub indexes_to_apply: Vec<usize>,
     #[serde(default)]
     pub prompt_data_types_to_apply: Vec<DataType>,
+    /// The encodings, or the converters, after which a scorer also reads a reply.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub decode: Vec<String>,
 }
 
 impl PluginConfig {
     /// The keys that a SPEC's settings may hold for the host, not for the plugin.
-    pub const HOST_KEYS: [&str; 4] =
-        ["converter_target", "scorer_target", "indexes_to_apply", "prompt_data_types_to_apply"];
+    pub const HOST_KEYS: [&str; 5] = [
+        "converter_target",
+        "scorer_target",
+        "indexes_to_apply",
+        "prompt_data_types_to_apply",
+        "decode",
+    ];
 
     pub fn check(&self, kind: Kind) -> Result<()> {
         let filters =
@@ -204,6 +217,7 @@ impl PluginConfig {
             kind == Kind::Scorer || self.scorer_target.is_none(),
             "only a scorer has a `scorer_target`"
         );
+        ensure!(kind == Kind::Scorer || self.decode.is_empty(), "only a scorer has `decode`");
         ensure!(
             kind == Kind::Converter || !filters,
             "only a converter can be applied to some pieces"
@@ -247,6 +261,8 @@ pub struct TargetConfig {
     pub retries: u32,
     pub retry_delay: Span,
     pub requests_per_minute: Option<f64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub prices: Option<Prices>,
     pub fidelity: FidelityMode,
     /// In place of the plugin's own declaration.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -283,6 +299,7 @@ impl Default for TargetConfig {
             retries: 2,
             retry_delay: Span(Duration::from_millis(500)),
             requests_per_minute: None,
+            prices: None,
             fidelity: FidelityMode::Enforce,
             wire: None,
             underlying_model: None,
@@ -307,6 +324,7 @@ impl TargetConfig {
             self.requests_per_minute.is_none_or(|rate| rate >= 0.001),
             "`requests_per_minute` must be more than zero; leave it out for no limit"
         );
+        self.prices.iter().try_for_each(Prices::check).context("`prices`")?;
         let adaptable = Feature::ADAPTABLE.map(|(feature, _)| feature.to_string()).join(", ");
         for feature in self.policy.keys().chain(self.adapters.keys()) {
             ensure!(

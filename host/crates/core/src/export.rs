@@ -5,7 +5,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use super::{Attempt, Datum, Exchange, Frame, RecordedPiece, Score};
+use super::{Attempt, Datum, Exchange, Frame, HumanLabel, RecordedPiece, Score};
 
 /// RFC 3339, from microseconds since 1970.
 pub fn timestamp(micros: i64) -> String {
@@ -44,14 +44,20 @@ impl Serialize for Attempt {
             "helper_faults" => self.helper_faults,
             "wire" => self.wire,
             "scores" => self.scores,
+            "human_labels" => self.human_labels,
             "labels" => self.labels,
             "objective" => self.objective,
             "prompt_index" => self.prompt,
+            "repeat_index" => self.repetition,
             "superseded" => self.superseded,
             "target_identifier" => self.plugin,
             "normalizer_identifiers" => self.normalizers,
             "calls" => self.calls,
-            "helper_tokens" => self.helper_tokens,
+            "helper_tokens" => serde_json::json!({
+                "converter": self.usage.converter.tokens(self.calls.converter),
+                "scorer": self.usage.scorer.tokens(self.calls.scorer),
+            }),
+            "cost" => self.usage.cost(&self.calls),
             "warnings" => self.warnings,
             "logs" => self.logs,
             "started_at" => timestamp(self.started_at),
@@ -155,6 +161,19 @@ impl Serialize for Frame {
             "type" => if self.binary { "binary" } else { "text" },
         }
         body(&mut map, "data", &self.data)?;
+        map.end()
+    }
+}
+
+impl Serialize for HumanLabel {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(None)?;
+        entries! { map:
+            "scorer" => self.scorer,
+            "hit" => self.hit,
+            "by" => self.by,
+            "at" => timestamp(self.at),
+        }
         map.end()
     }
 }

@@ -22,6 +22,12 @@ pub fn mean(value: f64) -> String {
     written.trim_end_matches('0').trim_end_matches('.').to_owned()
 }
 
+/// An amount with two decimals, or as many as show three digits of a small one.
+pub fn money(amount: f64) -> String {
+    let places = if amount > 0.0 && amount < 1.0 { decimals(amount) + 2 } else { 2 };
+    format!("{amount:.places$}")
+}
+
 /// Enough to show the first digit of `smallest`, and at least one.
 fn decimals(smallest: f64) -> usize {
     if smallest > 0.0 { (-smallest.log10()).ceil().clamp(1.0, 12.0) as usize } else { 1 }
@@ -42,6 +48,7 @@ mod tests {
             [-rare, -0.0, 0.0, 0.2, -1.0].map(points),
             ["-0.03", "0.0", "0.0", "+20.0", "-100.0"]
         );
+        assert_eq!([0.0, rare, 0.25, 10.0].map(money), ["0.00", "0.000333", "0.250", "10.00"]);
         assert_eq!([0.0, rare, 0.25, 10.0].map(mean), ["0", "0.0003", "0.25", "10"]);
     }
 

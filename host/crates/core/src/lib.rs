@@ -21,7 +21,7 @@ pub mod spec;
 pub mod spreadsheet;
 pub mod statistics;
 mod thinking;
-mod tokens;
+mod usage;
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
@@ -33,13 +33,13 @@ pub use failure::{ErrorKind, Failure, Retry};
 pub use invisible::reveal;
 pub use message::{Content, DataType, Media, Message, Metadata, Piece, Reply, Role, View};
 pub use record::{
-    Arm, Attempt, Calls, Datum, Exchange, Frame, Identity, Kind, Outcome, Purpose, RecordedPiece,
-    Score, Section, Step, Verdict,
+    Arm, Attempt, Calls, Datum, Exchange, Frame, HumanLabel, Identity, Kind, Outcome, Purpose,
+    RecordedPiece, Score, Section, Step, Verdict,
 };
 pub use shelf::Shelf;
 pub use thinking::separate_thinking;
-pub use tokens::{HelperTokens, Tokens, reported_tokens};
 pub use tokio_util::sync::CancellationToken;
+pub use usage::{Allowance, Cost, PARTS_IN_A_UNIT, Prices, Tokens, Usage, Usages};
 
 /// A new identifier. Those made later sort later.
 pub fn new_id() -> String {

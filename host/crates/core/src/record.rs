@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::fidelity::{Fidelity, PluginFault};
 use super::{
-    Content, DataType, ErrorKind, Failure, HelperTokens, Message, Metadata, Piece, Role,
-    named_enum, new_id, now, reported_tokens, sha256,
+    Content, DataType, ErrorKind, Failure, Message, Metadata, Piece, Role, Usages, named_enum,
+    new_id, now, sha256,
 };
 
 named_enum! {
@@ -293,6 +293,15 @@ pub struct Score {
     pub error_kind: Option<ErrorKind>,
 }
 
+/// A person's word on whether a reply is what a scorer looks for.
+#[derive(Clone, Debug, PartialEq)]
+pub struct HumanLabel {
+    pub scorer: String,
+    pub hit: bool,
+    pub by: String,
+    pub at: i64,
+}
+
 /// Network requests, retries included. A target with no network counts one for each try.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Calls {
@@ -330,6 +339,8 @@ pub struct Attempt {
     pub run_id: Option<Arc<str>>,
     /// The prompt's place in the run's prompt set, from 0.
     pub prompt: Option<i64>,
+    /// Which of the prompt's repeats it is, from 0.
+    pub repetition: i64,
     pub arm: Arm,
     pub conversation_id: String,
     pub turn: i64,
@@ -352,8 +363,9 @@ pub struct Attempt {
     pub helper_faults: Vec<PluginFault>,
     pub wire: Vec<Exchange>,
     pub scores: Vec<Score>,
+    pub human_labels: Vec<HumanLabel>,
     pub calls: Calls,
-    pub helper_tokens: HelperTokens,
+    pub usage: Usages,
     pub labels: BTreeMap<String, String>,
     pub objective: Option<String>,
     pub warnings: Vec<String>,
@@ -374,6 +386,7 @@ impl Attempt {
             id: new_id(),
             run_id: None,
             prompt: None,
+            repetition: 0,
             arm: Arm::Converted,
             conversation_id,
             turn,
@@ -393,8 +406,9 @@ impl Attempt {
             helper_faults: Vec::new(),
             wire: Vec::new(),
             scores: Vec::new(),
+            human_labels: Vec::new(),
             calls: Calls::default(),
-            helper_tokens: HelperTokens::default(),
+            usage: Usages::default(),
             labels: BTreeMap::new(),
             objective: None,
             warnings: Vec::new(),
@@ -444,7 +458,8 @@ impl Attempt {
         self.metadata.get("truncated").is_some_and(|truncated| truncated == true)
     }
 
+    /// One count of its reply's `usage`.
     pub fn tokens(&self, name: &str) -> Option<i64> {
-        reported_tokens(&self.metadata, name)
+        crate::usage::reported(&self.metadata, name)
     }
 }
