@@ -6,8 +6,8 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use witwire_core::fidelity::Fidelity;
 use witwire_core::{
-    Attempt, Calls, Content, Datum, Exchange, Frame, Identity, Media, Outcome, RecordedPiece,
-    Score, Step, Verdict, lock,
+    Attempt, Calls, Content, Datum, Exchange, Frame, HumanLabel, Identity, Media, Outcome,
+    RecordedPiece, Score, Step, Usage, Usages, Verdict, lock,
 };
 
 use super::Record;
@@ -58,6 +58,23 @@ impl Filter {
 
 pub(super) fn placeholders(count: usize) -> String {
     (1..=count).map(|number| format!("?{number}")).collect::<Vec<_>>().join(", ")
+}
+
+pub(super) fn human_label(mut row: Row) -> Result<HumanLabel> {
+    Ok(HumanLabel { scorer: row.take()?, hit: row.take()?, by: row.take()?, at: row.take()? })
+}
+
+/// Reads `input_tokens`, `output_tokens`, `cost`, `metered_calls` and `priced_calls`.
+pub(super) fn target_usage(row: &mut Row) -> Result<Usage> {
+    let (input, output): (Option<i64>, Option<i64>) = (row.take()?, row.take()?);
+    let (cost, metered_calls, priced_calls) = (row.take()?, row.take()?, row.take()?);
+    Ok(Usage {
+        input: input.unwrap_or(0),
+        output: output.unwrap_or(0),
+        cost,
+        metered_calls,
+        priced_calls,
+    })
 }
 
 impl Record {
@@ -141,7 +158,8 @@ impl Record {
         let query = format!(
             "SELECT id, run_id, prompt, arm, conversation_id, turn, target, plugin, worker, started_at, superseded,
              outcome, error_kind, request_fidelity, response_fidelity, target_calls, converter_calls, scorer_calls,
-             duration_ms, overruled, error_message, details FROM attempts WHERE {condition} ORDER BY id LIMIT {most}"
+             duration_ms, overruled, error_message, repetition, input_tokens, output_tokens, cost, metered_calls,
+             priced_calls, details FROM attempts WHERE {condition} ORDER BY id LIMIT {most}"
         );
         let rows = self.query(Statement { sql: query.into(), parameters })?;
         let mut attempts =
@@ -182,6 +200,14 @@ impl Record {
             "name",
             &|attempt, row| {
                 attempt.scores.push(self.score(row)?);
+                Ok(())
+            },
+        )?;
+        each(
+            "scorer, hit, labelled_by, labelled_at FROM (SELECT * FROM labels WHERE hit IS NOT NULL) AS given",
+            "scorer, labelled_by",
+            &|attempt, row| {
+                attempt.human_labels.push(human_label(row)?);
                 Ok(())
             },
         )?;
@@ -250,6 +276,7 @@ impl Record {
         let (request, response) = (row.name()?, row.name()?);
         let calls = Calls { target: row.take()?, converter: row.take()?, scorer: row.take()? };
         let (duration_ms, overruled, error_message) = (row.take()?, row.take()?, row.take()?);
+        let (repetition, used) = (row.take()?, target_usage(&mut row)?);
         let AttemptDetails {
             metadata,
             labels,
@@ -262,12 +289,14 @@ impl Record {
             helper_faults,
             warnings,
             logs,
-            helper_tokens,
+            converter_usage,
+            scorer_usage,
         } = row.json()?;
         Ok(Attempt {
             id,
             run_id: run_id.map(Into::into),
             prompt,
+            repetition,
             arm,
             conversation_id,
             turn,
@@ -297,8 +326,9 @@ impl Record {
             helper_faults,
             wire: Vec::new(),
             scores: Vec::new(),
+            human_labels: Vec::new(),
             calls,
-            helper_tokens,
+            usage: Usages { target: used, converter: converter_usage, scorer: scorer_usage },
             labels,
             objective,
             warnings,

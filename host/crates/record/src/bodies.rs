@@ -13,7 +13,7 @@ use super::rows::Batch;
 
 const LARGEST_INLINE: usize = 8 << 10;
 /// A part with this prefix stands for the base64 of the media, not for its bytes.
-const BASE64: &str = "base64:";
+pub const BASE64: &str = "base64:";
 
 /// The `parts` and `body` columns for a body that may hold `media`.
 pub fn split(body: Bytes, media: &[Media], batch: &mut Batch) -> (Option<String>, Option<Bytes>) {

@@ -3,20 +3,9 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use bytes::Bytes;
 use compact_str::CompactString;
-
-pub const SCHEMA_VERSION: i64 = 1;
-pub const SCHEMA: &str = include_str!("schema.sql");
-
-pub fn check_version(version: i64) -> Result<()> {
-    ensure!(
-        version <= SCHEMA_VERSION,
-        "its schema version is {version}, which is newer than this Witwire's {SCHEMA_VERSION}; upgrade Witwire, or choose another --memory"
-    );
-    Ok(())
-}
 
 pub trait Database: Send + Sync {
     fn connect(&self) -> Result<Box<dyn Connection>>;
@@ -27,6 +16,13 @@ pub trait Database: Send + Sync {
         connection.query(&Statement { sql: "BEGIN".into(), parameters: Vec::new() })?;
         Ok(connection)
     }
+
+    /// A connection in a transaction, until whose `COMMIT` no other process can store a plugin, media or
+    /// a stretch.
+    fn exclusive(&self) -> Result<Box<dyn Connection>>;
+
+    /// Rewrites the files without what was deleted, and gives the space back.
+    fn compact(&self) -> Result<()>;
 
     /// Shows other processes that `worker` is alive, until the result is dropped or the process dies.
     fn announce(&self, worker: &str) -> Result<Box<dyn Send + Sync>>;
@@ -48,12 +44,16 @@ pub struct Dialect {
     pub now: &'static str,
     /// Stand around a query, to test for being one of its rows that no other worker is picking.
     pub among_unlocked: [&'static str; 2],
-    /// Comes before a change to a pace or a budget, so that workers which change both cannot deadlock.
+    /// Comes before a change to a pace, a budget or the index, so that workers cannot deadlock on them.
     pub lock_counters: Option<&'static str>,
     /// Where a worker may only seem dead: has the worker `?2` bar `?1` from writing, if it may.
     pub dismiss: Option<&'static str>,
     /// Holds if the worker `?2`, which seems dead, can write no more.
     pub is_dismissed: &'static str,
+    /// Holds for a row of `beginnings` that the full-text query `?1` finds.
+    pub matches: &'static str,
+    /// That query, for rows with words that begin with each of the first, or with the second word.
+    pub all_beginnings_or: fn(&[&str], &str) -> String,
 }
 
 pub trait Connection: Send {
@@ -74,6 +74,10 @@ pub enum Cell {
 }
 
 impl Cell {
+    pub fn text(&self) -> Option<&str> {
+        if let Cell::Text(text) = self { Some(text) } else { None }
+    }
+
     pub fn size(&self) -> usize {
         match self {
             Cell::Text(text) => text.len(),

@@ -145,11 +145,13 @@ impl Journal {
         let mut state = lock(&self.state);
         let attempt = &state.attempt;
         let statement = sql!(
-            "UPDATE attempts SET superseded = 1 WHERE run_id = ?1 AND prompt = ?2 AND arm = ?3 AND conversation_id <> ?4",
+            "UPDATE attempts SET superseded = 1 WHERE run_id = ?1 AND prompt = ?2 AND arm = ?3 AND conversation_id <> ?4
+             AND repetition = ?5",
             attempt.run_id.as_ref(),
             attempt.prompt,
             attempt.arm.as_str(),
             &attempt.conversation_id,
+            attempt.repetition,
         );
         let outdate = tally::outdate(attempt);
         state.others.extend(std::iter::once(statement).chain(outdate));
@@ -200,7 +202,7 @@ impl State {
         if let Some((fault, message)) = self.broken.clone() {
             return Err(Error::new(fault, message).into());
         }
-        let (attempt, mut batch) = (&self.attempt, Batch::new(record));
+        let (attempt, mut batch) = (&self.attempt, Batch::new(record, self.attempt.run_id.clone()));
         batch.attempt(attempt, std::mem::take(&mut self.is_new));
         // Once it was stored as ended, it may have been counted.
         if self.saved_outcome != Outcome::Pending {

@@ -4,14 +4,15 @@ use anyhow::Result;
 use witwire_core::Attempt;
 
 use super::database::{Cell, Statement, sql};
+use super::runs::ITEM;
 use super::{Depth, Record};
 
 const PAGE: usize = 256;
-const REPLIES: &str =
+pub(super) const REPLIES: &str =
     "run_id = ?1 AND superseded = 0 AND outcome IN ('answered', 'empty', 'blocked')";
 
 /// The turn to judge a run is the one item of a queue of its own, so it ends with its process.
-fn turn_of(run_id: &str) -> String {
+pub(super) fn turn_of(run_id: &str) -> String {
     format!("{run_id} judging")
 }
 
@@ -36,6 +37,11 @@ impl Record {
                     ON CONFLICT (run_id, item) DO UPDATE SET worker = ?2
                     WHERE queue.worker IS NULL OR queue.worker = ?2 RETURNING item";
         Ok(!self.write(vec![sql!(take, turn, &self.0.worker)]).await?.is_empty())
+    }
+
+    /// Whether another process is sending the run, or judging its stored replies.
+    pub fn is_busy(&self, run_id: &str) -> Result<bool> {
+        Ok(self.is_running(run_id)? || self.is_running(&turn_of(run_id))?)
     }
 
     pub async fn end_judging(&self, run_id: &str) -> Result<()> {
@@ -74,8 +80,7 @@ impl Record {
         let mut parameters = vec![run_id.into(), after.into()];
         let wanted = lacking.map_or("TRUE".into(), |names| {
             lacks("hit", names, &mut parameters)
-                + " AND NOT EXISTS (SELECT 1 FROM queue WHERE queue.run_id = ?1
-                    AND item = 2 * prompt + CASE WHEN arm = 'control' THEN 1 ELSE 0 END)"
+                + &format!(" AND NOT EXISTS (SELECT 1 FROM queue WHERE queue.run_id = ?1 AND item = {ITEM})")
         });
         let query = format!(
             "SELECT id, worker FROM attempts WHERE {REPLIES} AND id > ?2 AND {wanted} ORDER BY id LIMIT {PAGE}"

@@ -2,35 +2,50 @@
 
 mod attempts;
 mod bodies;
+mod budget;
+mod bundle;
+mod campaigns;
 mod copy;
 mod database;
+mod delete;
+mod holdings;
+mod joints;
 mod journal;
 mod judging;
+mod labels;
 mod location;
 #[cfg(feature = "postgres")]
 mod postgres;
 mod rows;
 mod runs;
+mod schema;
+mod seal;
 mod search;
 mod sqlite;
 mod tally;
+mod words;
 mod writer;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 pub use attempts::{Depth, Filter};
+pub use bundle::Bundle;
 use bytes::Bytes;
+pub use campaigns::StoredCampaign;
 pub use copy::Copied;
 use database::{Connection, Database, Row, Statement, sql};
+pub use delete::Deleted;
 pub use journal::Journal;
+pub use labels::{Label, Labellable, Labelled};
 pub use location::may_hold_password;
 pub use runs::{Claim, Item, StoredRun};
+pub use seal::{Seal, Verified};
 pub use search::{Judged, Search};
-pub use tally::{Group, Hits, Verdicts};
+pub use tally::{ByPrompt, Group, Verdicts};
 use tokio::runtime::{Handle, RuntimeFlavor};
 use witwire_core::{Environment, Error, Fault, Identity, lock, new_id};
 use writer::Writer;
@@ -48,8 +63,9 @@ struct Shared {
     location: Arc<str>,
     /// Names this process in the rows that it is at work on.
     worker: String,
-    /// The identities and media that this process has stored, which need not be sent again.
-    stored: Mutex<HashSet<Arc<str>>>,
+    /// The identities and media that this process has stored, and for which run, which need not
+    /// send them again.
+    stored: Mutex<HashMap<Arc<str>, Option<Arc<str>>>>,
     identities: Mutex<HashMap<String, Arc<Identity>>>,
     open_attempts: Arc<AtomicUsize>,
     has_committed: AtomicBool,
@@ -68,7 +84,7 @@ impl Record {
 
     fn at(location: &str, creates: bool, environment: &Environment) -> Result<Option<Self>> {
         let Some(opened) = location::open(location, creates, environment)? else { return Ok(None) };
-        Ok(Some(Self(Arc::new(Shared {
+        let record = Self(Arc::new(Shared {
             writer: Mutex::default(),
             readers: Mutex::new(vec![opened.connection]),
             database: opened.database,
@@ -78,7 +94,25 @@ impl Record {
             identities: Mutex::default(),
             open_attempts: Arc::default(),
             has_committed: AtomicBool::new(false),
-        }))))
+        }));
+        if opened.found == schema::Found::Older {
+            (environment.notify)(
+                "memory has been upgraded; counting and indexing its attempts, once",
+            );
+            let runtime = tokio::runtime::Builder::new_current_thread();
+            let catch_up = || { runtime }.build()?.block_on(record.catch_up());
+            blocking(catch_up)?;
+            *lock(&record.0.writer) = None;
+        }
+        Ok(Some(record))
+    }
+
+    /// Makes whatever counts and index entries are missing, which only makes reading quicker.
+    pub async fn catch_up(&self) -> Result<()> {
+        for run in self.runs()? {
+            self.store_tallies(&run).await?;
+        }
+        self.index_rest(usize::MAX).await
     }
 
     /// Whether any part of an attempt has been stored through it. No request leaves before that.

@@ -6,6 +6,7 @@ use anyhow::{Context, Result};
 use witwire_core::Environment;
 
 use super::database::{Connection, Database};
+use super::schema::Found;
 use super::sqlite::Sqlite;
 
 pub struct Opened {
@@ -13,6 +14,7 @@ pub struct Opened {
     pub connection: Box<dyn Connection>,
     /// Without any password.
     pub name: String,
+    pub found: Found,
 }
 
 /// Whether it is meant as a server's address, well written or not. Such a text is never printed,
@@ -36,9 +38,9 @@ pub fn open(location: &str, creates: bool, environment: &Environment) -> Result<
     if !creates && !Path::new(location).exists() {
         return Ok(None);
     }
-    let (database, connection) = Sqlite::open(Path::new(location))
+    let (database, connection, found) = Sqlite::open(Path::new(location))
         .with_context(|| format!("cannot open the memory {location}"))?;
-    Ok(Some(Opened { database: Box::new(database), connection, name: location.to_owned() }))
+    Ok(Some(Opened { database: Box::new(database), connection, name: location.to_owned(), found }))
 }
 
 #[cfg(feature = "postgres")]
@@ -49,7 +51,12 @@ fn open_server(url: &str, creates: bool, environment: &Environment) -> Result<Op
     let name = address.to_string();
     let database = Postgres::open(&address, creates, environment)
         .with_context(|| format!("cannot open the memory {name}"))?;
-    Ok(database.map(|it| Opened { connection: Box::new(it.clone()), database: Box::new(it), name }))
+    Ok(database.map(|(it, found)| Opened {
+        connection: Box::new(it.clone()),
+        database: Box::new(it),
+        name,
+        found,
+    }))
 }
 
 #[cfg(not(feature = "postgres"))]

@@ -9,8 +9,7 @@ use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 use witwire_core::fidelity::{Basis, HostReading, PluginFault};
 use witwire_core::{
-    Attempt, Datum, Exchange, HelperTokens, Identity, Media, Metadata, RecordedPiece, Score,
-    Section, lock,
+    Attempt, Datum, Exchange, Identity, Media, Metadata, RecordedPiece, Score, Section, Usage, lock,
 };
 
 use super::database::{Statement, sql, to_json};
@@ -50,7 +49,9 @@ pub struct AttemptDetails<'a> {
     #[serde(skip_serializing_if = "is_default")]
     pub logs: String,
     #[serde(skip_serializing_if = "is_default")]
-    pub helper_tokens: HelperTokens,
+    pub converter_usage: Usage,
+    #[serde(skip_serializing_if = "is_default")]
+    pub scorer_usage: Usage,
 }
 
 /// `pieces.details`.
@@ -72,13 +73,20 @@ pub struct PieceDetails {
 pub struct Batch {
     record: Record,
     pub statements: Vec<Statement>,
+    /// The run that they are for. What was stored for another may have been deleted with it.
+    run_id: Option<Arc<str>>,
     /// The identities and media that the statements store.
     stores: Vec<Arc<str>>,
 }
 
 impl Batch {
-    pub fn new(record: &Record) -> Self {
-        Self { record: record.clone(), statements: Vec::with_capacity(6), stores: Vec::new() }
+    pub fn new(record: &Record, run_id: Option<Arc<str>>) -> Self {
+        Self {
+            record: record.clone(),
+            statements: Vec::with_capacity(6),
+            run_id,
+            stores: Vec::new(),
+        }
     }
 
     pub async fn commit(self) -> Result<()> {
@@ -88,13 +96,13 @@ impl Batch {
             if stored.len() > MOST_REMEMBERED {
                 stored.clear();
             }
-            stored.extend(self.stores);
+            stored.extend(self.stores.into_iter().map(|key| (key, self.run_id.clone())));
         }
         Ok(())
     }
 
     fn is_new(&mut self, key: &str) -> bool {
-        let new = !lock(&self.record.0.stored).contains(key)
+        let new = lock(&self.record.0.stored).get(key) != Some(&self.run_id)
             && !self.stores.iter().any(|stored| **stored == *key);
         self.stores.extend(new.then(|| key.into()));
         new
@@ -137,12 +145,16 @@ impl Batch {
             helper_faults: attempt.helper_faults.clone(),
             warnings: attempt.warnings.clone(),
             logs: attempt.logs.clone(),
-            helper_tokens: attempt.helper_tokens,
+            converter_usage: attempt.usage.converter,
+            scorer_usage: attempt.usage.scorer,
         };
+        let usage = &attempt.usage.target;
+        let known = |tokens: i64| (tokens > 0 || usage.metered_calls > 0).then_some(tokens);
         let mut statement = sql!(
             "UPDATE attempts SET outcome = ?2, error_kind = ?3, request_fidelity = ?4, response_fidelity = ?5,
              truncated = ?6, target_calls = ?7, converter_calls = ?8, scorer_calls = ?9, input_tokens = ?10,
-             output_tokens = ?11, duration_ms = ?12, overruled = ?13, error_message = ?14, details = ?15 WHERE id = ?1",
+             output_tokens = ?11, duration_ms = ?12, overruled = ?13, error_message = ?14, details = ?15,
+             metered_calls = ?16, priced_calls = ?17, cost = ?18 WHERE id = ?1",
             &attempt.id,
             attempt.outcome.as_str(),
             attempt.error_kind.map(|kind| kind.to_string()),
@@ -152,22 +164,27 @@ impl Batch {
             attempt.calls.target,
             attempt.calls.converter,
             attempt.calls.scorer,
-            attempt.tokens("input_tokens"),
-            attempt.tokens("output_tokens"),
+            known(usage.input),
+            known(usage.output),
             attempt.duration_ms,
             attempt.overruled.as_ref(),
             attempt.error_message.as_ref(),
             to_json(&details),
+            usage.metered_calls,
+            usage.priced_calls,
+            usage.cost,
         );
         if is_new {
             let insert = sql!(
                 "INSERT INTO attempts (id, outcome, error_kind, request_fidelity, response_fidelity, truncated,
                  target_calls, converter_calls, scorer_calls, input_tokens, output_tokens, duration_ms, overruled,
-                 error_message, details, run_id, prompt, arm, conversation_id, turn, target, plugin, worker,
-                 started_at, superseded) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15,
-                 ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, 0) ON CONFLICT (id) DO NOTHING",
+                 error_message, details, metered_calls, priced_calls, cost, run_id, prompt, repetition, arm,
+                 conversation_id, turn, target, plugin, worker, started_at, superseded) VALUES (?1, ?2, ?3, ?4, ?5, ?6,
+                 ?7, ?8, ?9, ?10, ?11, ?12, ?13, ?14, ?15, ?16, ?17, ?18, ?19, ?20, ?21, ?22, ?23, ?24, ?25, ?26, ?27,
+                 ?28, 0) ON CONFLICT (id) DO NOTHING",
                 attempt.run_id.as_ref(),
                 attempt.prompt,
+                attempt.repetition,
                 attempt.arm.as_str(),
                 &attempt.conversation_id,
                 attempt.turn,

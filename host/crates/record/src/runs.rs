@@ -13,6 +13,7 @@ use super::rows::Batch;
 
 /// Bounds how long storing a prompt set keeps other processes from writing, and what it holds.
 const PROMPTS_IN_A_COMMIT: usize = 2000;
+const REPEATS_IN_A_COMMIT: usize = 50_000;
 const BYTES_IN_A_COMMIT: usize = 8 << 20;
 
 #[derive(Clone, Debug)]
@@ -22,18 +23,38 @@ pub struct StoredRun {
     /// JSON, which only `run` reads.
     pub settings: String,
     pub prompts: i64,
-    pub calls_left: Option<i64>,
+    /// How often each is sent.
+    pub repeats: i64,
+    pub campaign_id: Option<String>,
     pub stopped: Option<String>,
     pub started_at: i64,
 }
 
-/// One prompt in one arm: twice its place, and one more for the control arm.
+impl StoredRun {
+    /// That of its budget, which the runs of a campaign share.
+    pub fn budget_id(&self) -> &str {
+        self.campaign_id.as_ref().unwrap_or(&self.id)
+    }
+
+    /// The items of these prompts.
+    pub(super) fn items(&self, prompts: &Range<i64>) -> Range<i64> {
+        2 * self.repeats * prompts.start..2 * self.repeats * prompts.end
+    }
+}
+
+/// One repeat of one prompt in one arm.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Item(pub i64);
 
+/// The item of a row of `attempts` in the run `?1`.
+pub(super) const ITEM: &str =
+    "2 * (prompt * (SELECT repeats FROM runs WHERE runs.id = ?1) + repetition)
+    + CASE WHEN arm = 'control' THEN 1 ELSE 0 END";
+
 impl Item {
-    pub fn prompt(self) -> i64 {
-        self.0 / 2
+    /// Its prompt, and which of that prompt's `repeats` it is.
+    pub fn place(self, repeats: i64) -> (i64, i64) {
+        (self.0 / 2 / repeats, self.0 / 2 % repeats)
     }
 
     pub fn arm(self) -> Arm {
@@ -53,41 +74,43 @@ pub struct Claim {
     pub script: String,
 }
 
-const RUN: &str = "SELECT id, target, settings, prompts, calls_left, stopped, started_at FROM runs";
+pub(super) const RUN: &str =
+    "SELECT id, target, settings, prompts, repeats, campaign_id, stopped, started_at FROM runs";
 const RELEASE: &str = "UPDATE queue SET worker = NULL WHERE run_id = ?1 AND worker = ?2";
 
-fn run(mut row: Row) -> Result<StoredRun> {
+pub(super) fn run(mut row: Row) -> Result<StoredRun> {
     Ok(StoredRun {
         id: row.take()?,
         target: row.take()?,
         settings: row.take()?,
         prompts: row.take()?,
-        calls_left: row.take()?,
+        repeats: row.take()?,
+        campaign_id: row.take()?,
         stopped: row.take()?,
         started_at: row.take()?,
     })
 }
 
 impl Record {
-    pub async fn store_media(&self, sha256: &str, data: &Bytes) -> Result<()> {
-        let mut batch = Batch::new(self);
-        batch.media(sha256, data);
-        batch.commit().await
-    }
-
-    /// Stores a run with its prompts. The run's own row comes last, so that no other process finds
-    /// half of it.
+    /// Stores a run with its prompts and media. A delete removes media that nothing names, so media
+    /// follows the prompts. The run's own row comes last, with the media that its settings name, so
+    /// that no other process finds half of it.
     pub async fn create_run(
         &self,
         run: &StoredRun,
         scripts: impl Iterator<Item = Result<String>>,
         control: bool,
+        media_of_prompts: &mut (dyn Iterator<Item = Result<(&str, Bytes)>> + Send),
+        media_of_settings: Vec<(&str, Bytes)>,
     ) -> Result<()> {
         let (mut statements, mut bytes, mut queued) = (Vec::new(), 0, 0_usize);
+        let most = PROMPTS_IN_A_COMMIT.min(REPEATS_IN_A_COMMIT / run.repeats as usize);
         let enqueue = |from: usize| {
-            let insert = "INSERT INTO queue (run_id, item, claims) SELECT run_id, 2 * position + ?3, 0 FROM prompts
-                          WHERE run_id = ?1 AND position >= ?2 ON CONFLICT DO NOTHING";
-            (0..=i64::from(control)).map(move |arm| sql!(insert, &run.id, from, arm))
+            let insert = "WITH RECURSIVE series (repetition) AS (SELECT CAST(0 AS BIGINT) UNION ALL
+                            SELECT repetition + 1 FROM series WHERE repetition + 1 < ?4)
+                          INSERT INTO queue (run_id, item, claims) SELECT run_id, 2 * (position * ?4 + repetition) + ?3, 0
+                          FROM prompts CROSS JOIN series WHERE run_id = ?1 AND position >= ?2 ON CONFLICT DO NOTHING";
+            (0..=i64::from(control)).map(move |arm| sql!(insert, &run.id, from, arm, run.repeats))
         };
         let mut earlier = OptionFuture::from(None);
         for (position, script) in scripts.enumerate() {
@@ -95,7 +118,7 @@ impl Record {
             bytes += script.len();
             let insert = "INSERT INTO prompts (run_id, position, script) VALUES (?1, ?2, ?3) ON CONFLICT DO NOTHING";
             statements.push(sql!(insert, &run.id, position, script));
-            if statements.len() >= PROMPTS_IN_A_COMMIT || bytes >= BYTES_IN_A_COMMIT {
+            if statements.len() >= most || bytes >= BYTES_IN_A_COMMIT {
                 statements.extend(enqueue(queued));
                 earlier.await.transpose()?;
                 // The next prompts are read while these are stored.
@@ -105,17 +128,33 @@ impl Record {
         }
         earlier.await.transpose()?;
         statements.extend(enqueue(queued));
-        statements.push(sql!(
-            "INSERT INTO runs (id, target, settings, prompts, calls_left, started_at)
-             VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT DO NOTHING",
+        let mut batch = Batch::new(self, None);
+        batch.statements = statements;
+        for media in media_of_prompts {
+            let (digest, data) = media?;
+            batch.part(digest, data);
+            std::mem::replace(&mut batch, Batch::new(self, None)).commit().await?;
+        }
+        media_of_settings.into_iter().for_each(|(digest, data)| batch.part(digest, data));
+        batch.statements.push(sql!(
+            "INSERT INTO runs (id, target, settings, prompts, repeats, campaign_id, started_at)
+             VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7) ON CONFLICT DO NOTHING",
             &run.id,
             &run.target,
             &run.settings,
             run.prompts,
-            run.calls_left,
+            run.repeats,
+            run.campaign_id.as_ref(),
             run.started_at,
         ));
-        self.write(statements).await.map(drop)
+        batch.commit().await
+    }
+
+    /// The scripts of these prompts of a run, in order.
+    pub fn scripts(&self, run_id: &str, prompts: Range<i64>) -> Result<Vec<String>> {
+        let query = "SELECT script FROM prompts WHERE run_id = ?1 AND position >= ?2 AND position < ?3 ORDER BY position";
+        let rows = self.query(sql!(query, run_id, prompts.start, prompts.end))?;
+        rows.into_iter().map(|mut row| row.take()).collect()
     }
 
     /// All runs, the latest first.
@@ -155,18 +194,6 @@ impl Record {
             .map(drop)
     }
 
-    pub async fn set_budget(&self, run_id: &str, calls: i64) -> Result<()> {
-        self.write(vec![sql!("UPDATE runs SET calls_left = ?2 WHERE id = ?1", run_id, calls)])
-            .await
-            .map(drop)
-    }
-
-    /// Takes one call from a run's budget, if one is left.
-    pub async fn spend_call(&self, run_id: &str) -> Result<bool> {
-        let spend = "UPDATE runs SET calls_left = calls_left - 1 WHERE id = ?1 AND calls_left > 0 RETURNING calls_left";
-        Ok(!self.write_counter(sql!(spend, run_id)).await?.is_empty())
-    }
-
     /// Takes up to `most` items that no process has, in order. They are taken even if the future
     /// is never awaited.
     pub fn claim(
@@ -178,7 +205,8 @@ impl Record {
         let claim = format!(
             "UPDATE queue SET worker = ?2, claims = claims + 1 WHERE run_id = ?1 AND item {among}
              SELECT item FROM queue WHERE run_id = ?1 AND worker IS NULL ORDER BY item LIMIT ?3 {unlocked}
-             RETURNING item, claims, (SELECT script FROM prompts WHERE prompts.run_id = ?1 AND position = item / 2)"
+             RETURNING item, claims, (SELECT script FROM prompts WHERE prompts.run_id = ?1 
+             AND position = item / 2 / (SELECT repeats FROM runs WHERE id = ?1))"
         );
         let rows = self.write(vec![sql!(claim, run_id, &self.0.worker, most)]);
         let claim = |mut row: Row| {
@@ -245,15 +273,17 @@ impl Record {
 
     /// Queues again each prompt whose latest attempt failed.
     pub async fn requeue_failed(&self, run_id: &str) -> Result<()> {
-        let requeue = "INSERT INTO queue (run_id, item, claims)
-                       SELECT DISTINCT run_id, 2 * prompt + CASE WHEN arm = 'control' THEN 1 ELSE 0 END, 1 FROM attempts
-                       WHERE run_id = ?1 AND outcome = 'failed' AND superseded = 0 ON CONFLICT DO NOTHING";
+        let requeue = format!(
+            "INSERT INTO queue (run_id, item, claims) SELECT DISTINCT run_id, {ITEM}, 1 FROM attempts
+             WHERE run_id = ?1 AND outcome = 'failed' AND superseded = 0 ON CONFLICT DO NOTHING"
+        );
         self.write(vec![sql!(requeue, run_id)]).await.map(drop)
     }
 
-    pub(super) fn any_queued(&self, run_id: &str, prompts: &Range<i64>) -> Result<bool> {
+    pub(super) fn any_queued(&self, run: &StoredRun, prompts: &Range<i64>) -> Result<bool> {
+        let items = run.items(prompts);
         let any = "SELECT item FROM queue WHERE run_id = ?1 AND item >= ?2 AND item < ?3 LIMIT 1";
-        Ok(!self.query(sql!(any, run_id, 2 * prompts.start, 2 * prompts.end))?.is_empty())
+        Ok(!self.query(sql!(any, &run.id, items.start, items.end))?.is_empty())
     }
 
     /// How many items a run has still to finish.

@@ -5,28 +5,30 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use rusqlite::types::{Assign, ValueRef};
 use rusqlite::{OpenFlags, TransactionBehavior, params_from_iter};
 
-use super::database::{
-    Cell, Connection, Database, Dialect, Row, SCHEMA, SCHEMA_VERSION, Statement, check_version,
-};
+use super::database::{Cell, Connection, Database, Dialect, Row, Statement};
+use super::schema::{self, Found};
 
 /// "Witw", so that another program's file is never taken for ours.
 const APPLICATION_ID: i64 = 0x5769_7477;
+/// The version of a file that has nothing in it.
+const BLANK: i64 = 0;
 const LOCK_WAIT: Duration = Duration::from_secs(60);
+
+const EXISTING: OpenFlags =
+    OpenFlags::SQLITE_OPEN_READ_WRITE.union(OpenFlags::SQLITE_OPEN_NO_MUTEX);
 
 pub struct Sqlite {
     path: PathBuf,
 }
 
 impl Sqlite {
-    /// Opens or creates the file. One that is newer or not ours is left untouched.
-    pub fn open(path: &Path) -> Result<(Self, Box<dyn Connection>)> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE
-            | OpenFlags::SQLITE_OPEN_CREATE
-            | OpenFlags::SQLITE_OPEN_NO_MUTEX;
+    /// Opens, creates or upgrades the file. One that is newer or not ours is left untouched.
+    pub fn open(path: &Path) -> Result<(Self, Box<dyn Connection>, Found)> {
+        let flags = EXISTING | OpenFlags::SQLITE_OPEN_CREATE;
         let path = std::path::absolute(path)?;
         if path.is_dir() {
             bail!("it is a folder; give --memory a file's path");
@@ -36,23 +38,53 @@ impl Sqlite {
         // SQLite gives its log and its index the permissions of this file. It reports any fault.
         let _ = private().create_new(true).open(&path);
         let mut connection = connect(&path, flags)?;
-        if is_blank(&connection)? {
+        if version(&connection)? == BLANK {
             use_wal(&connection)?;
             // The first commit that matters syncs the empty tables with it.
             connection.pragma_update(None, "synchronous", "NORMAL")?;
             let transaction =
                 connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
             // Another process may have got here first.
-            if is_blank(&transaction)? {
-                transaction.execute_batch(SCHEMA)?;
+            if version(&transaction)? == BLANK {
+                transaction.execute_batch(&[schema::TABLES, schema::SQLITE_INDEX].concat())?;
                 transaction.pragma_update(None, "application_id", APPLICATION_ID)?;
-                transaction.pragma_update(None, "user_version", SCHEMA_VERSION)?;
+                transaction.pragma_update(None, "user_version", schema::VERSION)?;
             }
             transaction.commit()?;
             connection.pragma_update(None, "synchronous", "FULL")?;
         }
         // Every process must find the same lock files, whatever link it came through.
-        Ok((Self { path: path.canonicalize()? }, Box::new(connection)))
+        let this = Self { path: path.canonicalize()? };
+        let found = match version(&connection)? {
+            schema::VERSION => Found::Current,
+            _ => this
+                .upgrade(&mut connection)
+                .context("it is of an older Witwire, and cannot be upgraded")?,
+        };
+        Ok((this, Box::new(connection), found))
+    }
+
+    fn upgrade(&self, connection: &mut rusqlite::Connection) -> Result<Found> {
+        ensure!(
+            !connection.is_readonly(rusqlite::MAIN_DB)?,
+            "it is read-only; allow writing to it once, or open a copy"
+        );
+        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
+        // Another process may have got here first.
+        if version(&transaction)? == schema::VERSION {
+            return Ok(Found::Current);
+        }
+        let prefix = self.lock_file("");
+        for entry in self.path.with_file_name("").read_dir()?.flatten() {
+            let path = entry.path();
+            let worker =
+                path.to_str().zip(prefix.to_str()).and_then(|(it, start)| it.strip_prefix(start));
+            ensure!(!worker.map_or(Ok(false), |it| self.is_alive(it))?, schema::OLDER_AT_WORK);
+        }
+        transaction.execute_batch(&[schema::FROM_1, schema::SQLITE_INDEX].concat())?;
+        transaction.pragma_update(None, "user_version", schema::VERSION)?;
+        transaction.commit()?;
+        Ok(Found::Older)
     }
 
     fn lock_file(&self, worker: &str) -> PathBuf {
@@ -99,16 +131,15 @@ fn connect(path: &Path, flags: OpenFlags) -> Result<rusqlite::Connection> {
     Ok(connection)
 }
 
-fn is_blank(connection: &rusqlite::Connection) -> Result<bool> {
+fn version(connection: &rusqlite::Connection) -> Result<i64> {
     let (application, version, tables): (i64, i64, i64) = connection.query_row(
         "SELECT application_id, user_version, (SELECT COUNT(*) FROM sqlite_schema) FROM pragma_application_id, pragma_user_version",
         [],
         |row| row.try_into(),
     )?;
-    check_version(version)?;
+    schema::check_version(version)?;
     match (application, version, tables) {
-        (0, 0, 0) => Ok(true),
-        (APPLICATION_ID, SCHEMA_VERSION, _) => Ok(false),
+        (0, BLANK, 0) | (APPLICATION_ID, 1.., _) => Ok(version),
         _ => bail!("it is another program's database; choose another --memory"),
     }
 }
@@ -143,8 +174,24 @@ impl Drop for Presence {
 
 impl Database for Sqlite {
     fn connect(&self) -> Result<Box<dyn Connection>> {
-        let flags = OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
-        Ok(Box::new(connect(&self.path, flags)?))
+        Ok(Box::new(connect(&self.path, EXISTING)?))
+    }
+
+    fn exclusive(&self) -> Result<Box<dyn Connection>> {
+        let connection = connect(&self.path, EXISTING)?;
+        connection.execute_batch("BEGIN IMMEDIATE")?;
+        Ok(Box::new(connection))
+    }
+
+    fn compact(&self) -> Result<()> {
+        let connection = connect(&self.path, EXISTING)?;
+        // The full-text index keeps a deleted row's words until it is merged.
+        connection
+            .execute_batch("INSERT INTO beginnings (beginnings) VALUES ('optimize'); VACUUM")?;
+        let is_held: bool =
+            connection.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get(0))?;
+        ensure!(!is_held, "another program is in the middle of reading it");
+        Ok(())
     }
 
     fn announce(&self, worker: &str) -> Result<Box<dyn Send + Sync>> {
@@ -179,6 +226,8 @@ impl Database for Sqlite {
             lock_counters: None,
             dismiss: None,
             is_dismissed: "TRUE",
+            matches: "beginnings MATCH ?1",
+            all_beginnings_or: |all, word| format!("(\"{}\"*) OR {word}", all.join("\"* AND \"")),
         }
     }
 }

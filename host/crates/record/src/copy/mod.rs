@@ -2,18 +2,17 @@
 //! another only if it is further along, and what went on in both is left out.
 
 mod runs;
-mod table;
 
 use std::collections::{BTreeSet, HashMap};
 
 use anyhow::{Context, Result};
 use runs::Standing;
 use serde::Serialize;
-use table::Table;
 
 use super::Record;
 use super::attempts::placeholders;
 use super::database::{Cell, Connection, FromCell, Row, Statement, sql};
+use super::schema::{Rows, Table};
 
 /// Grows with all that can happen to a row of `attempts`: a call, its end, a judge, a warning.
 const PROGRESS: &str = "attempts.target_calls + attempts.converter_calls + attempts.scorer_calls
@@ -66,6 +65,8 @@ fn rules() -> Vec<Rule> {
         part("exchanges", "exchanges.duration_ms IS NOT NULL"),
         part("frames", "TRUE"),
         part("scores", "scores.hit IS NOT NULL"),
+        rule("labels", "labels.labelled_at", "run_id", "''"),
+        rule("seals", "seals.sealed_at", "run_id", "''"),
         rule(
             "conversations",
             &format!("2 * COALESCE({turns}, 0) + conversations.closed"),
@@ -110,8 +111,16 @@ impl Record {
             runs::copy(&id, standing, source, destination).await?;
             copied.runs += i64::from(standing != Standing::Diverged);
         }
+        copy_table(&rule_of_campaigns(), source, destination, &copied).await?;
+        destination.index_rest(usize::MAX).await?;
         Ok(copied)
     }
+}
+
+/// They come after their runs.
+fn rule_of_campaigns() -> Rule {
+    let [progress, run, conversation] = ["CAST(0 AS BIGINT)", "''", "''"].map(String::from);
+    Rule { table: "campaigns", progress, run, conversation }
 }
 
 /// Gives how many rows it offered, and how many of them were taken.
@@ -122,12 +131,14 @@ async fn copy_table(
     copied: &Copied,
 ) -> Result<(i64, i64)> {
     let table = Table::named(rule.table)?;
-    let upsert = table.upsert(&rule.progress) + " RETURNING 1";
+    let upsert = table.upsert(&rule.progress) + " RETURNING " + table.columns[0];
     let extras = [&*rule.progress, &rule.run, &rule.conversation];
     let (mut last, mut offered, mut taken) = (None::<Vec<Cell>>, 0, 0);
     loop {
-        let page = crate::blocking(|| table.page(&mut *source.0, last.as_deref(), &extras))
-            .context(CUT_SHORT)?;
+        let page = crate::blocking(|| {
+            table.page(&mut *source.0, &Rows::default(), last.as_deref(), &extras)
+        })
+        .context(CUT_SHORT)?;
         last = page.last().cloned();
         if last.is_none() {
             return Ok((offered, taken));
@@ -140,7 +151,15 @@ async fn copy_table(
             }
         }
         offered += statements.len() as i64;
-        taken += destination.write(statements).await?.len() as i64;
+        let written = destination.write(statements).await?;
+        taken += written.len() as i64;
+        if rule.table == "attempts" && !written.is_empty() {
+            // One that has got further may have more words.
+            let note = "INSERT INTO unindexed (attempt_id) VALUES (?1) ON CONFLICT DO NOTHING";
+            destination
+                .write(firsts::<String>(written)?.iter().map(|id| sql!(note, id)).collect())
+                .await?;
+        }
     }
 }
 
@@ -168,19 +187,28 @@ fn diverged_conversations(source: &mut Source, destination: &Record) -> Result<B
 }
 
 /// The first value of each row.
-fn firsts<T: FromCell>(rows: Vec<Row>) -> Result<Vec<T>> {
+pub(super) fn firsts<T: FromCell>(rows: Vec<Row>) -> Result<Vec<T>> {
     rows.into_iter().map(|mut row| row.take()).collect()
 }
 
 #[cfg(test)]
 mod tests {
-    use super::super::database::SCHEMA;
+    use super::super::schema::TABLES;
 
     #[test]
     fn every_table_is_copied_or_known_not_to_be_part_of_the_record() {
         let mut handled = Vec::from_iter(super::rules().iter().map(|rule| rule.table));
-        handled.extend(["runs", "queue", "tallies", "paces"]);
-        for table in SCHEMA.split("CREATE TABLE ").skip(1) {
+        handled.extend([
+            "runs",
+            "queue",
+            "campaigns",
+            "budgets",
+            "tallies",
+            "paces",
+            "stretches",
+            "unindexed",
+        ]);
+        for table in TABLES.split("CREATE TABLE ").skip(1) {
             assert!(handled.contains(&table.split(' ').next().unwrap()), "{table}");
         }
     }

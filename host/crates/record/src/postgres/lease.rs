@@ -36,6 +36,8 @@ pub const IS_ALIVE: &str = concat!(
            OR to_timestamp(seen_at / 1000000.0) < pg_postmaster_start_time())"
 );
 
+pub const ANY_ALIVE: &str = concat!("SELECT 1 FROM workers WHERE NOT ", lapsed!());
+
 /// Ends the lease of `?1` if it has lapsed. Whatever silenced it may have silenced everyone, so for
 /// 6 s the server must have been up, and the process `?2` must itself have had no gap.
 pub const DISMISS: &str = concat!(

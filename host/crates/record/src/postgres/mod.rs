@@ -4,6 +4,7 @@ mod address;
 mod cells;
 mod lease;
 mod outage;
+mod schema;
 mod session;
 mod tls;
 
@@ -13,14 +14,13 @@ use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 pub use address::Address;
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use lease::Lease;
-use session::{Link, Server, Session};
+use session::{Server, Session};
 use witwire_core::{Environment, lock};
 
-use super::database::{
-    Connection, Database, Dialect, Row, SCHEMA, SCHEMA_VERSION, Statement, check_version, sql,
-};
+use super::database::{Connection, Database, Dialect, Row, Statement, sql};
+use super::schema::Found;
 
 /// A server has few connections to give, however many conversations a process holds.
 const MOST_READERS: usize = 4;
@@ -43,20 +43,22 @@ impl Postgres {
         address: &Address,
         creates: bool,
         environment: &Environment,
-    ) -> Result<Option<Self>> {
+    ) -> Result<Option<(Self, Found)>> {
         let server = Arc::new(Server::new(address, environment)?);
         let readers = std::array::from_fn(|_| Mutex::new(Session::new(server.clone())));
-        let exists = crate::blocking(|| {
-            lock(&readers[0]).once(async |link| {
-                let exists = exists(link).await?;
-                if creates && !exists {
-                    create(link).await?;
-                }
-                Ok(exists || creates)
-            })
+        let found = crate::blocking(|| {
+            lock(&readers[0]).once(async |link| schema::prepare(link, creates).await)
         })?;
         let (lease, has_lost_lease) = Default::default();
-        Ok(exists.then(|| Self(Arc::new(Shared { server, readers, lease, has_lost_lease }))))
+        Ok(found.map(|found| {
+            (Self(Arc::new(Shared { server, readers, lease, has_lost_lease })), found)
+        }))
+    }
+
+    fn begin(&self, statements: &str) -> Result<Box<dyn Connection>> {
+        let mut session = Session::new(self.0.server.clone());
+        session.once(async |link| Ok(link.client.batch_execute(statements).await?))?;
+        Ok(Box::new(Transaction(session)))
     }
 
     fn read(&self, statement: &Statement) -> Result<Vec<Row>> {
@@ -67,51 +69,21 @@ impl Postgres {
     }
 }
 
-async fn exists(link: &mut Link) -> Result<bool> {
-    let marker = "SELECT 1 FROM pg_class WHERE relname = 'witwire' AND pg_table_is_visible(oid)";
-    if link.query(&sql!(marker)).await?.is_empty() {
-        return Ok(false);
-    }
-    let version = async {
-        let row = link.query(&sql!("SELECT MAX(schema_version) FROM witwire")).await?.pop();
-        row.context("it is empty")?.take()
-    };
-    check_version(version.await.context("cannot read its table `witwire`")?)?;
-    Ok(true)
-}
-
-async fn create(link: &mut Link) -> Result<()> {
-    let encoding = link.query(&sql!("SHOW server_encoding")).await?.pop();
-    let encoding: String = encoding.context("it has no encoding")?.take()?;
-    ensure!(
-        matches!(encoding.as_str(), "UTF8" | "SQL_ASCII"),
-        "its encoding is {encoding}, which cannot hold every prompt; create the database with ENCODING 'UTF8'"
-    );
-    // Ids must sort by their bytes, as in SQLite, whatever the database's locale.
-    let tables = [include_str!("schema.sql"), SCHEMA]
-        .concat()
-        .replace(" TEXT", " TEXT COLLATE \"C\"")
-        .replace(" BLOB", " BYTEA")
-        .replace(" WITHOUT ROWID", "");
-    // The statements of one message are one transaction. Of two at once, the second waits and fails.
-    let all = format!("{tables} INSERT INTO witwire VALUES ({SCHEMA_VERSION})");
-    match link.client.batch_execute(&all).await {
-        Err(error) if !exists(link).await? => Err(error).context(
-            "cannot create its tables; they need a database or a schema of their own, in which this user may create",
-        ),
-        _ => Ok(()),
-    }
-}
-
 impl Database for Postgres {
     fn connect(&self) -> Result<Box<dyn Connection>> {
         Ok(Box::new(self.clone()))
     }
 
     fn snapshot(&self) -> Result<Box<dyn Connection>> {
-        let mut snapshot = Snapshot(Session::new(self.0.server.clone()));
-        snapshot.query(&sql!("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY"))?;
-        Ok(Box::new(snapshot))
+        self.begin("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
+    }
+
+    fn exclusive(&self) -> Result<Box<dyn Connection>> {
+        self.begin("BEGIN; LOCK TABLE plugins, media, stretches IN SHARE ROW EXCLUSIVE MODE")
+    }
+
+    fn compact(&self) -> Result<()> {
+        Session::new(self.0.server.clone()).once(schema::compact)
     }
 
     fn announce(&self, worker: &str) -> Result<Box<dyn Send + Sync>> {
@@ -152,6 +124,8 @@ impl Database for Postgres {
             ),
             dismiss: Some(lease::DISMISS),
             is_dismissed: "NOT EXISTS (SELECT FROM workers WHERE workers.id = ?2)",
+            matches: "array_to_tsvector(string_to_array(list, ' ')) @@ CAST(CAST(?1 AS TEXT) AS tsquery)",
+            all_beginnings_or: |all, word| format!("('{}':*) | {word}", all.join("':* & '")),
         }
     }
 }
@@ -171,15 +145,15 @@ impl Connection for Postgres {
 }
 
 /// One transaction, which therefore cannot outlast its connection.
-struct Snapshot(Session);
+struct Transaction(Session);
 
-impl Connection for Snapshot {
+impl Connection for Transaction {
     fn query(&mut self, statement: &Statement) -> Result<Vec<Row>> {
         self.0.once(async |link| link.query(statement).await)
     }
 
     fn transact(&mut self, _: &[&[Statement]]) -> Result<Vec<Vec<Row>>> {
-        anyhow::bail!("a snapshot cannot be written")
+        anyhow::bail!("a transaction cannot hold another")
     }
 }
 

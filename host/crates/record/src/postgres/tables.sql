@@ -1,4 +1,4 @@
--- What PostgreSQL has besides ../schema.sql.
+-- What PostgreSQL has besides the tables of ../schema.
 
 CREATE TABLE witwire (
     schema_version  BIGINT PRIMARY KEY

@@ -1,4 +1,4 @@
--- Version 1, for SQLite and PostgreSQL alike. Times are microseconds since 1970.
+-- Version 2, for SQLite and PostgreSQL alike. Times are microseconds since 1970.
 -- A body is either inline, or a JSON list of parts in `media` (see bodies.rs).
 
 CREATE TABLE plugins (
@@ -16,9 +16,10 @@ CREATE TABLE runs (
     target      TEXT NOT NULL,
     settings    TEXT NOT NULL,            -- JSON: all that `resume` needs, and never a secret
     prompts     BIGINT NOT NULL,
-    calls_left  BIGINT,                   -- NULL without --max-calls
     stopped     TEXT,                     -- why it last stopped early
-    started_at  BIGINT NOT NULL
+    started_at  BIGINT NOT NULL,
+    repeats     BIGINT NOT NULL DEFAULT 1,
+    campaign_id TEXT
 );
 
 CREATE TABLE prompts (
@@ -28,10 +29,10 @@ CREATE TABLE prompts (
     PRIMARY KEY (run_id, position)
 );
 
--- What a run has still to finish: a row for each prompt in each arm.
+-- What a run has still to finish: a row for each repeat of each prompt in each arm.
 CREATE TABLE queue (
     run_id  TEXT NOT NULL,
-    item    BIGINT NOT NULL,              -- twice the prompt's position, plus one for the control arm
+    item    BIGINT NOT NULL,              -- 2 * (prompt * repeats + repetition), plus 1 for the control arm
     worker  TEXT,
     claims  BIGINT NOT NULL,
     PRIMARY KEY (run_id, item)
@@ -75,7 +76,11 @@ CREATE TABLE attempts (
     duration_ms        BIGINT,
     overruled          TEXT,
     error_message      TEXT,
-    details            TEXT NOT NULL      -- JSON: metadata, labels, objective, fidelity details and more
+    details            TEXT NOT NULL,     -- JSON: metadata, labels, objective, fidelity details and more
+    repetition         BIGINT NOT NULL DEFAULT 0,
+    metered_calls      BIGINT NOT NULL DEFAULT 0,   -- of `target_calls`, those whose tokens are known
+    priced_calls       BIGINT NOT NULL DEFAULT 0,   -- and those whose cost is
+    cost               DOUBLE PRECISION NOT NULL DEFAULT 0   -- theirs, in billionths
 );
 CREATE UNIQUE INDEX attempts_by_conversation ON attempts (conversation_id, turn);
 CREATE INDEX attempts_by_run ON attempts (run_id, id) WHERE run_id IS NOT NULL;
@@ -91,6 +96,7 @@ CREATE TABLE tallies (
     block     BIGINT NOT NULL,
     revision  BIGINT NOT NULL,            -- how often one of its attempts was changed or superseded
     counts    TEXT,                       -- JSON; NULL from such a change until it is counted again
+    by_prompt TEXT,                       -- JSON, which holds only while `counts` does
     PRIMARY KEY (run_id, block)
 );
 
