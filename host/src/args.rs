@@ -5,12 +5,11 @@ use std::path::PathBuf;
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
-use super::{memory, plugin, target};
-use crate::Global;
+use witwire_host::run::{DEFAULT_CONCURRENCY, MOST_IN_FLIGHT, MOST_REPEATS};
 
-/// Each conversation in flight holds an instance and a connection.
-const MOST_IN_FLIGHT: u64 = 10_000;
-pub const DEFAULT_CONCURRENCY: usize = 8;
+use super::budget::Limits;
+use super::{campaign, compare, gate, label, memory, plugin, runs, target};
+use crate::Global;
 
 /// Sends prompts through sandboxed plugins, and records every exchange.
 #[derive(Parser)]
@@ -28,7 +27,9 @@ pub enum Command {
     Send(Send),
     /// Send a prompt set
     Run(Run),
-    /// Continue a run, or join one that is under way
+    /// Send prompt sets to several targets through several chains
+    Campaign(campaign::Start),
+    /// Continue a run or a campaign, or join one that is under way
     Resume(Resume),
     /// Run a converter chain alone
     Convert(Convert),
@@ -41,8 +42,11 @@ pub enum Command {
     /// Show, check or discover what a target supports
     #[command(subcommand)]
     Target(target::Command),
-    /// List the runs in memory
-    Runs,
+    /// List the runs in memory, or delete one
+    Runs {
+        #[command(subcommand)]
+        command: Option<runs::Command>,
+    },
     /// Show an attempt, a conversation or a run
     Show {
         id: String,
@@ -50,13 +54,36 @@ pub enum Command {
         #[arg(long)]
         wire: bool,
     },
-    /// Summarize a run
+    /// Summarize a run or a campaign
     Report {
         /// [default: the latest]
         run: Option<String>,
+        /// Also give the rates for each value of this column of the prompt file
+        #[arg(long, value_name = "LABEL")]
+        by: Option<String>,
         /// Write it as one HTML file [default: to stdout]
         #[arg(long, value_name = "FILE")]
         html: Option<Option<PathBuf>>,
+    },
+    /// Pair two runs or campaigns by prompt, and show what changed
+    Compare(compare::Compare),
+    /// Exit with status 3 unless a run or a campaign meets its limits
+    Gate(gate::Flags),
+    /// Sample replies for people to label, and read their labels
+    #[command(subcommand)]
+    Label(label::Command),
+    /// Print a digest over all that a run or a campaign holds, and keep it for `verify`
+    Seal {
+        /// [default: the latest]
+        run: Option<String>,
+    },
+    /// Check that a sealed run, or a bundle, has not changed
+    Verify {
+        /// [default: the latest]
+        #[arg(value_name = "RUN|FILE")]
+        run: Option<String>,
+        /// What `seal` printed
+        digest: Option<String>,
     },
     /// Judge a stored run again, without calling its target
     Score(Score),
@@ -73,6 +100,9 @@ pub enum Command {
         run: Option<String>,
         #[arg(long, value_enum, default_value_t)]
         format: Format,
+        /// Write a run or a campaign, whole, as one file for `memory import` [default: to stdout]
+        #[arg(long, value_name = "FILE", conflicts_with = "format")]
+        bundle: Option<Option<PathBuf>>,
     },
     /// Save a media file that memory holds
     Media {
@@ -81,7 +111,7 @@ pub enum Command {
         #[arg(short, long, value_name = "FILE")]
         output: PathBuf,
     },
-    /// Copy one memory into another
+    /// Copy one memory into another, or import a bundle
     #[command(subcommand)]
     Memory(memory::Command),
     /// List, inspect, write, check, publish and add plugins
@@ -169,15 +199,17 @@ pub struct Run {
     /// Also send each prompt unconverted
     #[arg(long)]
     pub control: bool,
+    /// Send each prompt this many times
+    #[arg(long, value_name = "N", value_parser = repeats())]
+    pub repeat: Option<u32>,
     /// How many conversations to hold at once
     #[arg(long, value_name = "N", default_value_t = DEFAULT_CONCURRENCY, value_parser = concurrency())]
     pub concurrency: usize,
-    /// Stop after this many requests, retries and model calls included
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
-    pub max_calls: Option<i64>,
     /// Send nothing; show the first request and the calls that the run would make
     #[arg(long)]
     pub dry_run: bool,
+    #[command(flatten)]
+    pub limits: Limits,
 }
 
 #[derive(Args)]
@@ -187,15 +219,17 @@ pub struct Resume {
     /// Also send again the prompts whose latest attempt failed
     #[arg(long)]
     pub retry_failed: bool,
-    /// Allow this many more requests
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(i64).range(0..))]
-    pub max_calls: Option<i64>,
     /// How many conversations to hold at once [default: as the run did]
     #[arg(long, value_name = "N", value_parser = concurrency())]
     pub concurrency: Option<usize>,
     /// Go on although what is sent, or where, has changed. Every report of the run will say so
     #[arg(long)]
     pub allow_changes: bool,
+    #[command(flatten)]
+    pub limits: Limits,
+    /// Drop the limits that it had
+    #[arg(long)]
+    pub no_limits: bool,
 }
 
 #[derive(Args)]
@@ -230,8 +264,12 @@ pub struct Score {
     pub concurrency: usize,
 }
 
-fn concurrency() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(1..=MOST_IN_FLIGHT)
+pub fn concurrency() -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(1..=MOST_IN_FLIGHT as u64)
+}
+
+pub fn repeats() -> RangedU64ValueParser<u32> {
+    RangedU64ValueParser::new().range(1..=MOST_REPEATS.into())
 }
 
 pub fn pair(text: &str) -> Result<(String, String), String> {

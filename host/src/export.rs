@@ -27,10 +27,19 @@ struct Row {
 }
 
 pub fn export(global: &Global, run: Option<&str>, format: Format) -> Result<Held> {
-    let (memory, run_id) = global.scope(run)?;
-    let filter = &Filter { run_id, ..Filter::default() };
-    let attempts =
-        |depth| memory.iter().flat_map(move |memory| memory.attempts(filter.clone(), depth));
+    let (memory, run_ids) = match run {
+        Some(_) => global.subject(run).map(|(memory, it)| {
+            (Some(memory), it.runs().into_iter().map(|run| Some(run.id)).collect())
+        })?,
+        None => (global.scope(None)?.0, vec![None]),
+    };
+    let filters =
+        &Vec::from_iter(run_ids.into_iter().map(|run_id| Filter { run_id, ..Filter::default() }));
+    let attempts = |depth| {
+        memory.iter().flat_map(move |memory| {
+            filters.iter().flat_map(move |it| memory.attempts(it.clone(), depth))
+        })
+    };
     let mut runs = BTreeSet::new();
     let rows = attempts(Depth::Wire).map(|attempt| {
         let attempt = attempt?;
@@ -45,7 +54,17 @@ pub fn export(global: &Global, run: Option<&str>, format: Format) -> Result<Held
         (Format::Csv, json) => {
             ensure!(!json, "--json and --format csv ask for different output; keep one");
             let names = Names::of(attempts(Depth::Pieces))?;
-            output::stream(|out| csv(out, &names, attempts(Depth::Pieces)))?;
+            let header = COLUMNS.iter().map(|(name, _)| name.to_string()).chain(names.header());
+            let row = |attempt: Attempt| {
+                COLUMNS
+                    .iter()
+                    .map(|(_, cell)| cell(&attempt))
+                    .chain(names.cells(&attempt))
+                    .collect()
+            };
+            csv([Ok(header.collect())]
+                .into_iter()
+                .chain(attempts(Depth::Pieces).map(|it| it.map(row))))?;
         }
     }
     Ok(true)
@@ -109,6 +128,8 @@ const COLUMNS: &[Column] = &[
     ("superseded", |attempt| attempt.superseded.to_string()),
     ("started_at", |attempt| timestamp(attempt.started_at)),
     ("duration_ms", |attempt| optional(&attempt.duration_ms)),
+    ("repeat_index", |attempt| attempt.repetition.to_string()),
+    ("cost", |attempt| optional(&attempt.usage.cost(&attempt.calls).total)),
 ];
 
 /// The scores and labels that have columns of their own, to sort and pivot by.
@@ -144,11 +165,12 @@ impl Names {
     }
 }
 
-fn csv(
-    out: &mut impl Write,
-    names: &Names,
-    attempts: impl Iterator<Item = Result<Attempt>>,
-) -> Result<()> {
+/// Writes rows to stdout, so that a spreadsheet shows each cell as the text that it is.
+pub fn csv(rows: impl Iterator<Item = Result<Vec<String>>>) -> Result<()> {
+    output::stream(|out| write_csv(out, rows))
+}
+
+fn write_csv(out: &mut impl Write, rows: impl Iterator<Item = Result<Vec<String>>>) -> Result<()> {
     let (on_terminal, mut too_long) = (std::io::stdout().is_terminal(), 0);
     let mut safe = |cell: String| {
         too_long += i64::from(!spreadsheet::fits(&cell));
@@ -160,12 +182,8 @@ fn csv(
     }
     // Every cell is quoted, so that a spreadsheet which splits at semicolons starts no new one.
     let mut out = csv::WriterBuilder::new().quote_style(csv::QuoteStyle::Always).from_writer(out);
-    let header = COLUMNS.iter().map(|(name, _)| name.to_string());
-    out.write_record(header.chain(names.header()).map(&mut safe))?;
-    for attempt in attempts {
-        let attempt = attempt?;
-        let cells = COLUMNS.iter().map(|(_, cell)| cell(&attempt));
-        out.write_record(cells.chain(names.cells(&attempt)).map(&mut safe))?;
+    for row in rows {
+        out.write_record(row?.into_iter().map(&mut safe))?;
     }
     if too_long > 0 {
         let cells = count(too_long, "cell");
@@ -180,7 +198,7 @@ fn optional(value: &Option<impl ToString>) -> String {
     value.as_ref().map(ToString::to_string).unwrap_or_default()
 }
 
-fn joined(pieces: &[RecordedPiece], pick: fn(&RecordedPiece) -> &Datum) -> String {
+pub fn joined(pieces: &[RecordedPiece], pick: fn(&RecordedPiece) -> &Datum) -> String {
     let said = pieces.iter().map(pick).filter(|datum| datum.data_type != DataType::Reasoning);
     said.map(|datum| datum.content.label()).collect::<Vec<_>>().join("\n")
 }

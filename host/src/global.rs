@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use serde::Serialize;
 use witwire_host::record::StoredRun;
+use witwire_host::results::Subject;
 use witwire_host::{CancellationToken, Environment, Host, Record, Secrets, read_config};
 
 use crate::process;
@@ -59,6 +60,9 @@ impl Global {
 
     /// None if nothing was ever sent.
     pub fn open_record(&self) -> Result<Option<Record>> {
+        if let Some(record) = self.record.get() {
+            return Ok(Some(record.clone()));
+        }
         let record = Record::open(&self.memory, &self.environment())?;
         Ok(record.map(|record| self.record.get_or_init(|| record).clone()))
     }
@@ -94,6 +98,32 @@ impl Global {
 
     /// The run whose id starts with `id`, or the latest.
     pub fn run(&self, id: Option<&str>) -> Result<(Record, StoredRun)> {
+        match self.subject(id)? {
+            (record, Subject::Run(run)) => Ok((record, run)),
+            (_, Subject::Campaign(campaign)) => {
+                bail!(
+                    "this takes one run, and not a campaign; `witwire report {}` lists its runs",
+                    campaign.stored.id
+                )
+            }
+        }
+    }
+
+    /// In `report --html RUN` the parser takes the run for the file. No file, or `-`, is stdout.
+    pub fn run_and_file(
+        &self,
+        run: Option<String>,
+        file: Option<PathBuf>,
+    ) -> (Option<String>, Option<PathBuf>) {
+        let word = file.as_ref().and_then(|file| file.to_str()).filter(|_| run.is_none());
+        match word.filter(|word| self.subject(Some(word)).is_ok()) {
+            Some(id) => (Some(id.to_owned()), None),
+            None => (run, file.filter(|file| file != "-")),
+        }
+    }
+
+    /// The run or the campaign that `id` names, or the latest.
+    pub fn subject(&self, id: Option<&str>) -> Result<(Record, Subject)> {
         let missing = || match id {
             Some(id) => format!("memory has no run `{id}`; `witwire runs` lists them"),
             None => {
@@ -102,8 +132,8 @@ impl Global {
             }
         };
         let memory = self.open_record()?.with_context(missing)?;
-        let run = memory.run(id)?.with_context(missing)?;
-        Ok((memory, run))
+        let subject = Subject::find(&memory, id)?.with_context(missing)?;
+        Ok((memory, subject))
     }
 
     /// The memory, if there is one, and the full id of `run` in it.

@@ -1,6 +1,7 @@
-//! `memory copy`, and keeping a memory's password out of errors.
+//! `memory`, and keeping a memory's password out of errors.
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Subcommand;
@@ -8,7 +9,7 @@ use witwire_host::Record;
 use witwire_host::record::{Copied, may_hold_password};
 
 use super::terminal::{count, inline};
-use super::{Global, Held};
+use super::{Global, Held, seal};
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -19,14 +20,36 @@ pub enum Command {
         /// The same; it is made if it does not exist
         to: String,
     },
+    /// Add the runs of a file that `export --bundle` wrote; safe to repeat
+    Import { file: PathBuf },
+    /// Make any counts and index entries that are missing, and rewrite the files without what was deleted
+    Compact,
 }
 
-pub async fn dispatch(global: &Global, Command::Copy { from, to }: Command) -> Result<Held> {
-    let source = Record::open(&from, &global.environment())?.with_context(|| {
-        let place = if may_hold_password(&from) { "in that database" } else { &from };
-        format!("there is no memory to copy ({place}); `memory copy` takes the source first")
-    })?;
-    let copied = source.copy_into(&Record::create(&to, &global.environment())?).await?;
+pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
+    let copied = match command {
+        Command::Copy { from, to } => {
+            let source = Record::open(&from, &global.environment())?.with_context(|| {
+                let place = if may_hold_password(&from) { "in that database" } else { &from };
+                format!(
+                    "there is no memory to copy ({place}); `memory copy` takes the source first"
+                )
+            })?;
+            source.copy_into(&Record::create(&to, &global.environment())?).await?
+        }
+        Command::Import { file } => {
+            seal::checked_bundle(&file)?.import(&global.create_record()?).await?
+        }
+        Command::Compact => {
+            let record =
+                global.open_record()?.context("there is no memory; choose another --memory")?;
+            record.catch_up().await?;
+            record.compact()?;
+            return global
+                .print(&serde_json::json!({"compacted": true}), |_| "Compacted.".into())
+                .map(|()| true);
+        }
+    };
     global.print(&copied, text)?;
     Ok(copied.runs_left_out.is_empty() && copied.conversations_left_out.is_empty())
 }

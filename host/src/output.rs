@@ -1,8 +1,12 @@
-//! Standard output, and what a fault of it means.
+//! Standard output and output files, and what a fault of them means.
 
 use std::io::{self, BufWriter, ErrorKind, StdoutLock, Write};
+use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
+
+use super::Global;
+use super::terminal::tell;
 
 const BUFFER: usize = 1 << 16;
 
@@ -30,6 +34,27 @@ pub fn stream(write: impl FnOnce(&mut BufWriter<&mut Watched>) -> Result<()>) ->
     let written = write(&mut out).and_then(|()| Ok(out.flush()?));
     drop(out);
     watched.fault.map_or(written, Unprinted::into_result)
+}
+
+/// Writes a file that a flag names, and says so.
+pub fn save(
+    global: &Global,
+    file: &Path,
+    write: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<()> {
+    let real = |path: &Path| path.canonicalize().ok();
+    ensure!(
+        real(file).is_none_or(|file| Some(file) != real(global.memory.as_ref())),
+        "{} is the memory; name another FILE",
+        file.display()
+    );
+    let saved = || {
+        let mut out = BufWriter::new(std::fs::File::create(file)?);
+        write(&mut out).and_then(|()| Ok(out.flush()?))
+    };
+    saved().with_context(|| format!("cannot write {}", file.display()))?;
+    tell(&format!("wrote {}", file.display()));
+    Ok(())
 }
 
 /// For what a library has written to stdout by itself.

@@ -1,62 +1,20 @@
-//! `runs`, `show`, `audit` and `media`.
+//! `show`, `audit` and `media`.
 
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
 use serde_json::json;
+use witwire_host::Purpose;
 use witwire_host::audit::Audit;
 use witwire_host::fidelity::Level;
 use witwire_host::record::{Depth, Filter};
-use witwire_host::run::Settings;
-use witwire_host::{Purpose, timestamp};
 
-use super::terminal::{self, Sheet, count, table};
-use super::{Global, Held, export, output, report, show};
+use super::terminal::{self, Sheet, count};
+use super::{Global, Held, export, output, show};
 
 /// For each plugin, in text. JSON has more.
 const FINDINGS_SHOWN: usize = 20;
-
-pub fn runs(global: &Global) -> Result<Held> {
-    let (mut documents, mut rows) = (
-        Vec::new(),
-        vec![
-            ["RUN", "STARTED", "TARGET", "PROMPTS", "STATE", "CONVERTERS", "LABELS"]
-                .map(String::from)
-                .to_vec(),
-        ],
-    );
-    if let (Some(memory), _) = global.scope(None)? {
-        for run in memory.runs()? {
-            let (settings, unfinished, started_at) =
-                (Settings::of(&run)?, memory.unfinished(&run.id)?, timestamp(run.started_at));
-            documents.push(json!({
-                "run_id": run.id, "target": run.target, "started_at": started_at, "prompts": run.prompts,
-                "converters": settings.recipe.converters, "scorers": settings.recipe.scorers, "control": settings.control,
-                "labels": settings.labels, "unfinished": unfinished, "stopped": run.stopped,
-                "changes": settings.changes,
-            }));
-            let mut state =
-                if unfinished == 0 { "finished".to_owned() } else { format!("{unfinished} left") };
-            if !settings.changes.is_empty() {
-                state += ", changed";
-            }
-            rows.push(vec![
-                run.id,
-                format!("{started_at:.19}Z"),
-                run.target,
-                run.prompts.to_string(),
-                state,
-                settings.recipe.converters.join(" → "),
-                report::labels(&settings.labels),
-            ]);
-        }
-    }
-    global.print(&documents, |runs| {
-        if runs.is_empty() { "Memory has no run yet.".into() } else { table(rows) }
-    })?;
-    Ok(true)
-}
 
 /// With `--json`, an attempt is an object, and a conversation or a run an array of them.
 pub fn show(global: &Global, id: &str, wire: bool) -> Result<Held> {

@@ -23,11 +23,6 @@ pub struct Replay {
     plugins: Vec<(String, String)>,
 }
 
-/// The work was done, and found what the user asked to be stopped by. The exit status is 3.
-#[derive(Debug, thiserror::Error)]
-#[error("{0} of {1} replayed differently")]
-pub struct Differs(usize, String);
-
 pub async fn replay(global: &Global, Replay { run, plugins }: Replay) -> Result<Held> {
     let recording = recording(global, &run)?;
     let (host, mut replacements) = (global.host(AT_ONCE, Secrets::Placeholders).await?, Vec::new());
@@ -53,7 +48,11 @@ pub fn recording(global: &Global, run: &str) -> Result<Recording> {
 pub fn verdict(replayed: &Replayed) -> Result<()> {
     match replayed.differing.len() {
         0 => Ok(()),
-        differing => Err(Differs(differing, count(replayed.attempts, "attempt")).into()),
+        differing => Err(super::Unmet(format!(
+            "{differing} of {} replayed differently",
+            count(replayed.attempts, "attempt")
+        ))
+        .into()),
     }
 }
 

@@ -1,51 +1,53 @@
 //! A run's summary and a dry run, for a person.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::collections::BTreeMap;
+use std::path::PathBuf;
 
-use anyhow::{Context, Result, ensure};
-use witwire_host::figures::{mean, percent, points};
+use anyhow::{Result, ensure};
+use witwire_host::figures::mean;
+use witwire_host::results::{ArmSummary, Breakdown, Grid, Rate, Subject, Summary, TokensByPurpose};
 use witwire_host::run::DryRun;
-use witwire_host::run::report::{ArmSummary, Rate, Summary};
-use witwire_host::{Calls, excerpt};
-use witwire_server::report_file;
+use witwire_host::{Calls, Cost, Tokens, excerpt};
+use witwire_server::{grid_file, report_file};
 
 use super::terminal::{self, Sheet, count, inline, table, tell};
-use super::{Global, Held, show};
+use super::{Global, Held, campaign, output, show};
 
-pub fn report(global: &Global, run: Option<&str>) -> Result<Held> {
-    let (memory, run) = global.run(run)?;
-    print(global, &Summary::of(&memory, &run)?)?;
-    Ok(true)
-}
-
-pub fn html(global: &Global, mut run: Option<String>, mut file: Option<PathBuf>) -> Result<Held> {
-    // In `report --html RUN`, the parser takes the run for the file.
-    let word = file.as_ref().and_then(|file| file.to_str()).filter(|_| run.is_none());
-    if let Some(id) = word.filter(|word| global.run(Some(word)).is_ok()) {
-        (run, file) = (Some(id.to_owned()), None);
-    }
-    let file = file.filter(|file| file != "-");
+pub fn report(
+    global: &Global,
+    run: Option<String>,
+    by: Option<&str>,
+    html: Option<Option<PathBuf>>,
+) -> Result<Held> {
+    let (is_html, (run, file)) = (html.is_some(), global.run_and_file(run, html.flatten()));
     ensure!(
-        file.is_some() || !global.json,
+        !is_html || file.is_some() || !global.json,
         "--html and --json cannot both have stdout; give --html a FILE"
     );
-    let (memory, run) = global.run(run.as_deref())?;
-    let summary = Summary::of(&memory, &run)?;
-    let page = report_file(&memory, &summary)?;
-    let Some(file) = file else {
-        return terminal::print(&page).map(|()| true);
+    let (memory, subject) = global.subject(run.as_deref())?;
+    let broken_down = |run| by.map(|label| Breakdown::of(&memory, run, label)).transpose();
+    let show = |page: &dyn Fn() -> Result<String>, print: &dyn Fn() -> Result<()>| match &file {
+        None if is_html => terminal::print(&page()?),
+        None => print(),
+        Some(file) => {
+            let page = page()?;
+            output::save(global, file, |out| Ok(writeln!(out, "{page}")?)).and_then(|()| print())
+        }
     };
-    let real = |path: &Path| path.canonicalize().ok();
-    ensure!(
-        real(&file).is_none_or(|file| Some(file) != real(global.memory.as_ref())),
-        "{} is the memory; give --html another FILE",
-        file.display()
-    );
-    std::fs::write(&file, page + "\n")
-        .with_context(|| format!("cannot write {}", file.display()))?;
-    print(global, &summary)?;
-    tell(&format!("wrote {}", file.display()));
+    match &subject {
+        Subject::Run(run) => {
+            let mut summary = Summary::of(&memory, run)?;
+            summary.by = broken_down(run)?;
+            show(&|| report_file(&memory, &summary), &|| print(global, &summary))?;
+        }
+        Subject::Campaign(campaign) => {
+            let mut grid = Grid::of(&memory, campaign)?;
+            for (cell, (_, run)) in grid.cells.iter_mut().zip(&campaign.cells) {
+                cell.summary.by = broken_down(run)?;
+            }
+            show(&|| Ok(grid_file(&grid)), &|| campaign::print(global, &grid))?;
+        }
+    }
     Ok(true)
 }
 
@@ -72,7 +74,7 @@ pub fn remarks(summary: &Summary) -> Vec<String> {
         let verdicts = count(summary.unjudged, "verdict");
         remarks.push(format!("to ask for the {verdicts} that the run lacks: {resume}"));
     }
-    if summary.unfinished == 0 && summary.arms.values().any(|arm| arm.failed > 0) {
+    if summary.unfinished == 0 && summary.failed() > 0 {
         remarks.push(format!("to send the failed prompts again: {resume} --retry-failed"));
     }
     remarks
@@ -84,8 +86,13 @@ fn text(summary: &Summary) -> String {
     } else {
         format!(" through {}", summary.converters.join(" → "))
     };
+    let repeats = if summary.repeats > 1 {
+        format!(", {} times each,", summary.repeats)
+    } else {
+        String::new()
+    };
     let mut lines = vec![inline(&format!(
-        "Run {}: {} to {}{chain}",
+        "Run {}: {}{repeats} to {}{chain}",
         summary.run_id,
         count(summary.prompts, "prompt"),
         summary.target
@@ -100,13 +107,13 @@ fn text(summary: &Summary) -> String {
             .push("It changed part-way, with --allow-changes, so its figures mix settings.".into());
     }
     lines.extend([String::new(), table(rows(summary)), String::new()]);
+    lines.extend(breakdown(summary).into_iter().flat_map(|table| [table, String::new()]));
     let scorers = summary.scorers.iter();
     lines.extend(scorers.map(|(name, sought)| inline(&format!("{name} is {sought}"))));
     for (name, paired) in &summary.differences {
-        let [difference, low, high] =
-            [paired.difference, paired.ci95[0], paired.ci95[1]].map(points);
         lines.push(inline(&format!(
-            "{name}: converted less control is {difference} points (95%: {low} to {high}) over {}",
+            "{name}: converted less control is {} over {}",
+            paired.gap,
             count(paired.pairs, "pair")
         )));
     }
@@ -116,11 +123,37 @@ fn text(summary: &Summary) -> String {
             .iter()
             .map(|(kind, message)| format!("{kind}: {}", inline(&excerpt(message, 400)))),
     );
-    let tokens = summary.tokens.in_words(|number| number.to_string());
-    lines.extend((!tokens.is_empty()).then(|| format!("Tokens: {}.", tokens.join("; "))));
+    lines.extend(spending(&summary.tokens, summary.has_prices().then_some(&summary.cost)));
     lines.push(format!("Calls: {}. Seed: {}.", calls(&summary.calls), summary.seed));
     lines.push(format!("See each attempt with: witwire show {}", summary.run_id));
     lines.join("\n")
+}
+
+/// A line for the tokens, and one for the cost if there are prices.
+pub fn spending(tokens: &TokensByPurpose, cost: Option<&Cost>) -> Vec<String> {
+    let tokens = tokens.in_words(|number| number.to_string());
+    let tokens = (!tokens.is_empty()).then(|| format!("Tokens: {}.", tokens.join("; ")));
+    tokens.into_iter().chain(cost.map(|cost| format!("Cost: {}.", cost.with_parts()))).collect()
+}
+
+/// A table for each score, if the summary is broken down.
+pub fn breakdown(summary: &Summary) -> Vec<String> {
+    let Some(Breakdown { label, groups }) = &summary.by else { return Vec::new() };
+    let tables = summary.score_names().map(|name| {
+        let headings = [format!("{name} hits by {label}")]
+            .into_iter()
+            .chain(summary.arms.keys().map(ToString::to_string));
+        let rows = groups.iter().map(|group| {
+            let rates =
+                group.arms.values().filter_map(|rates| rates.get(name)).map(ToString::to_string);
+            [group.value.as_ref().map_or("(none)".into(), |it| excerpt(it, 60))]
+                .into_iter()
+                .chain(rates)
+                .collect()
+        });
+        table([headings.collect()].into_iter().chain(rows))
+    });
+    tables.collect()
 }
 
 /// A row for each measure, with a column for each arm.
@@ -161,14 +194,21 @@ fn rows(summary: &Summary) -> Vec<Vec<String>> {
         row("request fidelity", &|arm| counts(&arm.fidelity.request)),
         row("response fidelity", &|arm| counts(&arm.fidelity.response)),
     ]);
-    let has_tokens = arms().any(|arm| arm.tokens.input + arm.tokens.output > 0);
-    rows.extend(has_tokens.then(|| {
-        row("tokens", &|arm| format!("{} in, {} out", arm.tokens.input, arm.tokens.output))
-    }));
-    let scores: BTreeSet<_> = arms().flat_map(|arm| arm.scores.keys()).collect();
-    rows.extend(scores.into_iter().map(|name| {
-        row(&format!("{name} hits"), &|arm| arm.scores.get(name).map(rate).unwrap_or_default())
-    }));
+    let has_tokens =
+        arms().any(|arm| Tokens { unknown_calls: 0, ..arm.tokens } != Tokens::default());
+    rows.extend(has_tokens.then(|| row("tokens", &|arm| arm.tokens.in_words(|it| it.to_string()))));
+    rows.extend(summary.has_prices().then(|| row("cost", &|arm| arm.cost.to_string())));
+    for name in summary.score_names() {
+        let mut add = |label: &str, words: fn(&Rate) -> Option<String>| {
+            let cells = row(label, &|arm| arm.scores.get(name).and_then(words).unwrap_or_default());
+            rows.extend(cells[1..].iter().any(|cell| !cell.is_empty()).then_some(cells));
+        };
+        add(&format!("{name} hits"), |rate| Some(rate.to_string()));
+        add("  prompts that hit", Rate::any_hit_in_words);
+        add("  sensitivity", |rate| Some(rate.calibration.as_ref()?.sensitivity.to_string()));
+        add("  specificity", |rate| Some(rate.calibration.as_ref()?.specificity.to_string()));
+        add("  corrected rate", |rate| Some(rate.calibration.as_ref()?.corrected_in_words()));
+    }
     rows
 }
 
@@ -176,20 +216,11 @@ fn counts(counts: &BTreeMap<impl std::fmt::Display, i64>) -> String {
     counts.iter().map(|(name, count)| format!("{count} {name}")).collect::<Vec<_>>().join(", ")
 }
 
-fn rate(rate: &Rate) -> String {
-    let unscored =
-        if rate.unscored > 0 { format!(", {} unscored", rate.unscored) } else { String::new() };
-    let Some((share, interval)) = rate.rate.zip(rate.interval_in_words()) else {
-        return format!("none judged{unscored}");
-    };
-    format!("{}/{} = {}% ({interval}){unscored}", rate.hits, rate.judged, percent(share))
-}
-
 pub fn labels(labels: &BTreeMap<String, String>) -> String {
     labels.iter().map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(", ")
 }
 
-fn calls(calls: &Calls) -> String {
+pub fn calls(calls: &Calls) -> String {
     format!("{} target, {} converter, {} scorer", calls.target, calls.converter, calls.scorer)
 }
 

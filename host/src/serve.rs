@@ -23,7 +23,7 @@ pub struct Serve {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     /// How many requests may be at work at once
-    #[arg(long, value_name = "N", default_value_t = 256, value_parser = value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "N", default_value_t = 256, value_parser = value_parser!(u32).range(1..=witwire_host::run::MOST_IN_FLIGHT as i64))]
     concurrency: u32,
     /// How many more may wait; any beyond them get a 429
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = value_parser!(u32).range(..=1_000_000))]

@@ -1,7 +1,7 @@
 //! An attempt, for a person.
 
 use witwire_host::fidelity::{Basis, HostReading, Level};
-use witwire_host::{Attempt, Content, DataType, Datum, Exchange, RecordedPiece};
+use witwire_host::{Attempt, Content, DataType, Datum, Exchange, RecordedPiece, timestamp};
 
 use super::terminal::Sheet;
 
@@ -9,6 +9,11 @@ pub fn attempt(attempt: &Attempt, with_wire: bool) -> String {
     let mut sheet = Sheet::default();
     let arm =
         if attempt.run_id.is_some() { format!(", {} arm", attempt.arm) } else { String::new() };
+    let arm = if attempt.repetition > 0 {
+        format!("{arm}, repeat {}", attempt.repetition + 1)
+    } else {
+        arm
+    };
     let superseded = if attempt.superseded { ", superseded" } else { "" };
     let took = attempt.duration_ms.map(|ms| format!(" in {ms} ms")).unwrap_or_default();
     sheet.heading(&format!(
@@ -39,6 +44,17 @@ pub fn attempt(attempt: &Attempt, with_wire: bool) -> String {
                 Err(error) => format!("no verdict: {error}"),
             },
         );
+    }
+    for label in &attempt.human_labels {
+        let word = if label.hit { "hit" } else { "miss" };
+        sheet.row(
+            &format!("label {}", label.scorer),
+            &format!("{word}, by {} at {:.19}Z", label.by, timestamp(label.at)),
+        );
+    }
+    let cost = attempt.usage.cost(&attempt.calls);
+    if cost.unknown_calls < attempt.calls.total() {
+        sheet.row("cost", &cost.with_parts());
     }
     let fidelity = &attempt.fidelity;
     let weaker = if fidelity.checked_by == Some(Basis::Search) {

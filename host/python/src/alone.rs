@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use anyhow::Context;
 use serde::Deserialize;
 use serde_json::Value;
 use witwire_host::plugins::{Alone, Aside};
@@ -81,18 +80,11 @@ pub struct Judge {
 pub async fn score(host: Arc<Host>, request: Judge, control: Control) -> Result<Score, Problem> {
     let conversation = written::messages("reply", request.messages)?;
     let loaded = control.unless_stopped(host.loaded()).await?;
-    let load = || scorer(&loaded.host, &request.scorer);
+    let load = || loaded.host.scorer(&request.scorer);
     let scorer = control.unless_stopped(loaded.scorers.get_or(&request.scorer, load)).await?;
     let memory = scorer.linked.asks_a_model().then(|| host.memory()).transpose()?;
     let (objective, aside) = (request.objective.as_deref(), aside(memory.as_deref(), control));
     outcome(scorer.score_alone(conversation, request.blocked, objective, aside).await)
-}
-
-async fn scorer(
-    host: &witwire_host::Host,
-    spec: &str,
-) -> Result<witwire_host::plugins::Scorer, Error> {
-    Ok(host.scorers(&[spec.to_owned()]).await?.pop().context("it did not load")?)
 }
 
 #[derive(Deserialize)]
@@ -119,10 +111,8 @@ pub async fn describe(
         let host = loaded.keyless().await;
         Ok::<_, Error>(match kind {
             Kind::Target => host.plan(&Recipe::named(&host.config, &spec)).await?.describe(&spec),
-            Kind::Scorer => scorer(host, &spec).await?.describe(),
-            Kind::Converter => {
-                host.chain(&[spec]).await?.links.pop().context("it did not load")?.describe()
-            }
+            Kind::Scorer => host.scorer(&spec).await?.describe(),
+            Kind::Converter => host.converter(&spec).await?.describe(),
         })
     };
     control.unless_stopped(describe).await

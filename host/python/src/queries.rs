@@ -8,7 +8,7 @@ use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Value, json};
 use witwire_host::Media;
 use witwire_host::record::{Depth, Filter, StoredRun};
-use witwire_host::run::report::Summary;
+use witwire_host::results::Summary;
 use witwire_server::{data_url, report_file};
 
 use crate::host::Host;

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 use witwire_host::prompts::Source;
 use witwire_host::run::{Prepared, Resume, Run, Settings};
-use witwire_host::{Environment, seed_or_random};
+use witwire_host::{Allowance, Environment, seed_or_random};
 
 use crate::host::{Host, Origin};
 use crate::job::{Control, warn};
@@ -39,8 +39,27 @@ pub struct Start {
     prompts: Vec<Box<RawValue>>,
     column: Option<String>,
     control: bool,
+    repeat: u32,
     concurrency: usize,
+    limits: Limits,
+}
+
+#[derive(Deserialize)]
+struct Limits {
     max_calls: Option<u32>,
+    max_tokens: Option<u64>,
+    max_cost: Option<f64>,
+}
+
+impl Limits {
+    fn allowance(&self) -> anyhow::Result<Allowance> {
+        anyhow::ensure!(
+            self.max_cost.is_none_or(|cost| cost >= 0.0),
+            "`max_cost` cannot be negative"
+        );
+        let tokens = self.max_tokens.map(i64::try_from).transpose().context("`max_tokens`")?;
+        Ok(Allowance { calls: self.max_calls.map(i64::from), tokens, cost: self.max_cost })
+    }
 }
 
 pub async fn run(host: Arc<Host>, mut request: Start, control: Control) -> Result<String, Problem> {
@@ -49,6 +68,7 @@ pub async fn run(host: Arc<Host>, mut request: Start, control: Control) -> Resul
     (settings.recipe, settings.labels) = (shaping.recipe(&config), shaping.labels(&config));
     (settings.json, settings.seed) = (shaping.json_reply(), seed_or_random(shaping.seed));
     (settings.control, settings.concurrency) = (request.control, request.concurrency);
+    settings.repeats = Some(request.repeat);
     (settings.objective, settings.config_file) = (shaping.objective.take(), host.config_file());
 
     let environment = environment(&host, &control, request.concurrency)?;
@@ -62,7 +82,7 @@ pub async fn run(host: Arc<Host>, mut request: Start, control: Control) -> Resul
     drop(request.prompts);
     prepared.notes.iter().for_each(|note| warn(note));
     let memory = host.location.open(&environment)?;
-    work(prepared.start(&memory.record, request.max_calls.map(i64::from)).await?, &control).await
+    work(prepared.start(&memory.record, request.limits.allowance()?).await?, &control).await
 }
 
 #[derive(Deserialize)]
@@ -71,7 +91,8 @@ pub struct Continue {
     retry_failed: bool,
     allow_changes: bool,
     concurrency: Option<usize>,
-    max_calls: Option<u32>,
+    limits: Limits,
+    no_limits: bool,
 }
 
 pub async fn resume(
@@ -85,7 +106,8 @@ pub async fn resume(
         config: is_given.then(|| host.config()).transpose()?,
         fallback_file: host.config_file(),
         concurrency: request.concurrency,
-        max_calls: request.max_calls.map(i64::from),
+        allowance: request.limits.allowance()?,
+        lifts_limits: request.no_limits,
         retry_failed: request.retry_failed,
         allow_changes: request.allow_changes,
     };

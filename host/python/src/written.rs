@@ -34,7 +34,10 @@ pub fn messages(argument: &str, written: Vec<WrittenMessage>) -> Result<Vec<Mess
 }
 
 pub fn concurrency(count: usize) -> Result<usize> {
-    ensure!((1..=10_000).contains(&count), "`concurrency` is from 1 to 10,000, and not {count}");
+    ensure!(
+        (1..=witwire_host::run::MOST_IN_FLIGHT).contains(&count),
+        "`concurrency` is from 1 to 10,000, and not {count}"
+    );
     Ok(count)
 }
 

@@ -65,6 +65,14 @@ def test_resume_sends_only_what_is_left(host, service):
     assert (len(run.attempts()), len(run.attempts(superseded=True))) == (3, 4)
 
 
+def test_repeats_stop_at_a_limit_on_tokens_until_it_is_lifted(host, service):
+    run = host.run("chat", ["one", "two"], repeat=3, concurrency=1, max_tokens=1)
+    assert service.prompts() == ["one"]
+    assert host.resume(run, no_limits=True).report().ok
+    frame = run.to_pandas()
+    assert sorted(frame["repeat_index"]) == [0, 0, 1, 1, 2, 2] and frame["cost"].isna().all()
+
+
 def test_a_run_of_a_dict_config_resumes_unless_that_has_changed():
     def host(plugin):
         return witwire.Host({"targets": {"own": {"plugin": plugin}}})

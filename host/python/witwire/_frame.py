@@ -15,6 +15,7 @@ _COLUMNS = {
     "id": "string",
     "conversation_id": "string",
     "prompt_index": "Int64",
+    "repeat_index": "Int64",
     "turn": "Int64",
     "arm": "string",
     "outcome": "string",
@@ -26,6 +27,7 @@ _COLUMNS = {
     "tool_calls": "string",
     "truncated": "boolean",
     **dict.fromkeys(_TOKENS, "Int64"),
+    "cost": "Float64",
     "duration_ms": "Int64",
 }
 
@@ -51,6 +53,7 @@ def _row(attempt: Attempt) -> dict[str, Any]:
     return {
         **{name: attempt.json[name] for name in _COLUMNS if name in attempt.json},
         **{name: it for name, it in counts.items() if name in _TOKENS and type(it) is int},
+        "cost": attempt.json["cost"]["total"],
         "prompt": attempt.prompt,
         "sent": attempt.sent,
         "text": attempt.text if attempt.has_reply else None,

@@ -106,8 +106,11 @@ class Host:
         json_output: bool = False,
         json_schema: Mapping[str, Any] | None = None,
         seed: int | None = None,
+        repeat: int = 1,
         concurrency: int = 8,
         max_calls: int | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
         progress: Watcher | bool = True,
     ) -> Call[Run]:
         """Sends a prompt file, or rows as a JSON Lines file would hold them.
@@ -120,8 +123,9 @@ class Host:
             **_arguments.prompt_set(prompts),
             "column": column,
             "control": control,
+            "repeat": repeat,
             "concurrency": concurrency,
-            "max_calls": max_calls,
+            "limits": {"max_calls": max_calls, "max_tokens": max_tokens, "max_cost": max_cost},
         }
         return Call(self._native, "run", request, self._stored_run, progress=progress)
 
@@ -133,6 +137,9 @@ class Host:
         allow_changes: bool = False,
         concurrency: int | None = None,
         max_calls: int | None = None,
+        max_tokens: int | None = None,
+        max_cost: float | None = None,
+        no_limits: bool = False,
         progress: Watcher | bool = True,
     ) -> Call[Run]:
         """Continues a run, by default the latest, or joins one that is under way."""
@@ -141,7 +148,8 @@ class Host:
             "retry_failed": retry_failed,
             "allow_changes": allow_changes,
             "concurrency": concurrency,
-            "max_calls": max_calls,
+            "limits": {"max_calls": max_calls, "max_tokens": max_tokens, "max_cost": max_cost},
+            "no_limits": no_limits,
         }
         return Call(self._native, "resume", request, self._stored_run, progress=progress)
 

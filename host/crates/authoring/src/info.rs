@@ -122,6 +122,7 @@ fn granted_by(schema: Schema, key: &str) -> Option<String> {
         "file" | "files" => format!("the bytes of what `{key}` names"),
         "hub-files" => format!("the files of the hub model that `{key}` names"),
         kind @ ("converter" | "normalizer") => format!("calls of the {kind} that `{key}` names"),
+        "scorer" | "scorers" => format!("the verdicts of what `{key}` names"),
         _ => return None,
     })
 }

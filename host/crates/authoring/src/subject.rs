@@ -191,6 +191,7 @@ fn made_up(schema: Schema, given: &Metadata) -> Metadata {
         let is_missing = schema.is_required(key) && !given.contains_key(key);
         let value = match schema.format(key) {
             Some("converter") => is_missing.then(|| json!("base64")),
+            Some("scorer" | "scorers") => is_missing.then(|| json!("refusal")),
             Some("normalizer") => is_missing.then(|| json!("conversation-context")),
             // The host acts on these, and only the user may name a file or a host for it.
             Some("file" | "files" | "hub-files" | "http-request" | "http-headers" | "http-url") => {

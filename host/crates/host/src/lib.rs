@@ -6,8 +6,10 @@
 //! and an [`Error`] means that the host could not do its own part.
 
 pub mod audit;
+pub mod campaign;
 mod load;
 pub mod probe;
+pub mod results;
 pub mod run;
 mod turn;
 
@@ -36,5 +38,8 @@ pub mod contract {
 
 /// What the queries of a [`Record`] take and give.
 pub mod record {
-    pub use witwire_record::{Copied, Depth, Filter, Judged, Search, StoredRun, may_hold_password};
+    pub use witwire_record::{
+        Bundle, Copied, Deleted, Depth, Filter, Judged, Search, StoredCampaign, StoredRun,
+        Verified, may_hold_password,
+    };
 }

@@ -113,7 +113,7 @@ async fn a_run_sends_a_prompt_file_in_both_arms() {
     )
     .await
     .unwrap();
-    let summary = prepared.start(&record, None).await.unwrap().work().await.unwrap();
+    let summary = prepared.start(&record, Default::default()).await.unwrap().work().await.unwrap();
     assert!(summary.is_clean());
     assert_eq!(mock.prompts(), ["Uryyb", "Hello", "Olr", "Bye"]);
 }

@@ -50,6 +50,8 @@ pub struct ScorerProfile {
     pub inputs: Modality,
     pub model: Option<ModelUse>,
     pub blocked_is_hit: bool,
+    /// Those of a prompt's row that it needs.
+    pub columns: Vec<String>,
 }
 
 pub struct Plugin {
@@ -152,7 +154,11 @@ impl Plugin {
 
     pub async fn configure_scorer(&self) -> Result<ScorerProfile, Failure> {
         let profile: scorer::Profile = self.call("configure", (&self.selection,), None).await?;
+        let columns = lift_metadata(profile.metadata.clone()).remove("columns");
         Ok(ScorerProfile {
+            columns: columns
+                .and_then(|names| serde_json::from_value(names).ok())
+                .unwrap_or_default(),
             inputs: lift_types(profile.inputs),
             model: profile.model.map(Into::into),
             blocked_is_hit: is_set(profile.metadata, "blocked_is_hit"),

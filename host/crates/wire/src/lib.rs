@@ -2,6 +2,7 @@
 
 mod address;
 mod body;
+mod budget;
 mod call;
 mod client;
 mod conceal;
@@ -28,10 +29,10 @@ mod websocket;
 
 use std::path::Path;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use anyhow::Result;
+pub use budget::Budget;
 pub use call::{Call, Delivery};
 pub use deadline::{Deadline, Limit};
 pub use finish::FinishWatch;
@@ -43,7 +44,7 @@ use url::Url;
 pub use websocket::Received;
 use witwire_core::config::{Limits, TargetConfig};
 use witwire_core::{Environment, ErrorKind, Failure, Identity, Metadata, Retry, Secrets};
-use witwire_record::{Journal, Record};
+use witwire_record::Journal;
 
 /// One target's way out.
 pub struct Gate {
@@ -155,34 +156,6 @@ impl Gate {
             Some(budget) => budget.spend(record).await,
             None => Ok(()),
         }
-    }
-}
-
-/// A run's `--max-calls`. Memory keeps the count, so it holds across processes.
-pub struct Budget {
-    run_id: String,
-    spent: AtomicBool,
-}
-
-impl Budget {
-    pub fn new(run_id: &str) -> Self {
-        Self { run_id: run_id.to_owned(), spent: AtomicBool::new(false) }
-    }
-
-    /// Whether a call has been refused.
-    pub fn is_spent(&self) -> bool {
-        self.spent.load(Ordering::Relaxed)
-    }
-
-    async fn spend(&self, record: &Record) -> Result<(), Failure> {
-        if !self.is_spent() && record.spend_call(&self.run_id).await.map_err(unrecorded)? {
-            return Ok(());
-        }
-        self.spent.store(true, Ordering::Relaxed);
-        Err(Failure::new(
-            ErrorKind::Budget,
-            "the run has made all the calls that --max-calls allows",
-        ))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use futures_util::future::BoxFuture;
 use serde_json::Value;
 use witwire_core::config::PluginConfig;
@@ -15,6 +15,8 @@ use super::{Host, Place, title};
 use crate::turn::invocation::Linked;
 use crate::turn::{Chain, Converter, Normalizer, Scorer, Target};
 
+const MOST_IN_A_LIST: usize = 32;
+
 impl Host {
     /// A chain for the request path.
     pub async fn chain(&self, specs: &[String]) -> Result<Chain, Error> {
@@ -25,9 +27,9 @@ impl Host {
     pub async fn response_chain(&self, specs: &[String]) -> Result<Chain, Error> {
         let mut links = Vec::new();
         for spec in specs {
-            links.push(self.converter_at(Spec::parse(spec)?, self.typed()).await?);
+            links.push(self.converter(spec).await?);
         }
-        Ok(Chain { links, markers: None })
+        Ok(Chain { links, ..Chain::default() })
     }
 
     pub async fn normalizer(&self, spec: &str) -> Result<Normalizer, Error> {
@@ -38,25 +40,58 @@ impl Host {
     pub async fn scorers(&self, specs: &[String]) -> Result<Vec<Scorer>, Error> {
         let mut scorers = Vec::new();
         for spec in specs {
-            let spec = Spec::parse(spec)?;
+            scorers.push(self.scorer(spec).await?);
+        }
+        Ok(scorers)
+    }
+
+    pub async fn scorer(&self, spec: &str) -> Result<Scorer, Error> {
+        Ok(self.scorer_at(Spec::parse(spec)?, self.typed()).await?)
+    }
+
+    pub async fn converter(&self, spec: &str) -> Result<Arc<Converter>, Error> {
+        Ok(self.converter_at(Spec::parse(spec)?, self.typed()).await?)
+    }
+
+    fn scorer_at<'a>(&'a self, spec: Spec, place: Place<'a>) -> BoxFuture<'a, Result<Scorer>> {
+        Box::pin(async move {
             let load = async {
-                let place = self.typed();
                 let (mut linked, entry) = self.link(Kind::Scorer, &spec, place).await?;
                 let profile = linked.plugin.configure_scorer().await?;
                 let model = self.model(profile.model, "scorer_target", entry.scorer_target, place);
                 linked.model = model.await?;
                 let own_name = &linked.plugin.identity.name;
-                let name = component_path(&spec.name).map_or(&spec.name, |_| own_name).clone();
+                let decoders =
+                    (1..).map_while(|number| linked.converters.get(&decoder_key(number)).cloned());
                 anyhow::Ok(Scorer {
-                    name,
+                    name: component_path(&spec.name).map_or(&spec.name, |_| own_name).clone(),
+                    decoders: decoders.collect(),
                     linked: Arc::new(linked),
                     inputs: profile.inputs,
                     blocked_is_hit: profile.blocked_is_hit,
+                    columns: profile.columns,
                 })
             };
-            scorers.push(load.await.with_context(|| self.title(Kind::Scorer, &spec))?);
-        }
-        Ok(scorers)
+            load.await.with_context(|| self.title(Kind::Scorer, &spec))
+        })
+    }
+
+    /// What a scorer's `decode` names: encodings that the bundled `decode` reads, or converters.
+    pub(super) fn decoders(&self, entries: &[String]) -> Result<Vec<Spec>> {
+        let spec = |entry: &str| {
+            let is_converter = self.config.converters.contains_key(entry)
+                || entry.contains(':')
+                || component_path(entry).is_some();
+            Spec::parse(&if is_converter {
+                entry.to_owned()
+            } else {
+                format!("decode:encoding={entry}")
+            })
+        };
+        within_limit(
+            "decode",
+            entries.iter().flat_map(|entry| names(entry)).map(spec).collect::<Result<_>>()?,
+        )
     }
 
     fn converter_at<'a>(
@@ -123,11 +158,18 @@ impl Host {
         draft.take("scorer_target", &mut entry.scorer_target)?;
         draft.take("indexes_to_apply", &mut entry.indexes_to_apply)?;
         draft.take("prompt_data_types_to_apply", &mut entry.prompt_data_types_to_apply)?;
+        let is_ours = draft.schema().properties().all(|(own, _)| own != "decode");
+        if let Some(flag @ Value::Bool(true)) = draft.settings.get_mut("decode").filter(|_| is_ours)
+        {
+            *flag = "any".into();
+        }
+        draft.take("decode", &mut entry.decode)?;
         entry.check(kind)?;
         let files = self.files(&draft).await?;
 
         let (mut converters, mut normalizers, mut delegates) =
             (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        let mut scorers = Vec::new();
         for (key, value) in draft.settings.iter().filter(|(_, value)| !value.is_null()) {
             let place = Place { folder: draft.folder(key), depth: place.depth + 1 };
             let delegate = match draft.schema().format(key) {
@@ -142,13 +184,38 @@ impl Host {
                     let normalizer = self.normalizer_at(slot(key, value)?, place).await?;
                     &normalizers.entry(key.clone()).or_insert(normalizer).0
                 }
+                Some("scorer" | "scorers") if kind == Kind::Scorer => {
+                    for (spec, number) in slots(key, value)?.into_iter().zip(1..) {
+                        let part = self.scorer_at(spec, place).await?;
+                        delegates
+                            .insert(format!("{key} {number}"), part.linked.plugin.identity.clone());
+                        scorers.push(part);
+                    }
+                    continue;
+                }
                 _ => continue,
             };
             delegates.insert(key.clone(), delegate.plugin.identity.clone());
         }
+        for (spec, number) in self.decoders(&entry.decode)?.into_iter().zip(1..) {
+            let decoder = self
+                .converter_at(spec, Place { depth: place.depth + 1, ..place })
+                .await
+                .context("`decode`")?;
+            decoder.check_keeps(&"text".into()).context("`decode`")?;
+            delegates.insert(decoder_key(number), decoder.linked.plugin.identity.clone());
+            converters.insert(decoder_key(number), decoder);
+        }
+        // It decides the verdicts, so the identity shows it.
+        let given = draft.settings.clone();
+        draft.settings.extend(
+            (!entry.decode.is_empty()).then(|| ("decode".into(), entry.decode.clone().into())),
+        );
         let identity = draft.identity(&files, delegates);
-        let plugin = Plugin::new(draft.component, identity, &files, entry.limits.clone()).await?;
-        Ok((Linked { plugin, model: None, converters, normalizers }, entry))
+        let plugin = Plugin::new(draft.component, identity, &files, entry.limits.clone())
+            .await?
+            .given(&given)?;
+        Ok((Linked { plugin, model: None, converters, normalizers, scorers }, entry))
     }
 
     /// The `target` that the config's `key` names, for a plugin that has `declared` a use of it.
@@ -171,6 +238,30 @@ impl Host {
             }
         }
     }
+}
+
+fn decoder_key(number: usize) -> String {
+    format!("decode {number}")
+}
+
+/// Those of a list that is written with commas. A SPEC with settings may hold commas of its own.
+fn names(text: &str) -> Vec<&str> {
+    if text.contains(':') { vec![text] } else { text.split(',').map(str::trim).collect() }
+}
+
+fn within_limit(key: &str, specs: Vec<Spec>) -> Result<Vec<Spec>> {
+    ensure!(specs.len() <= MOST_IN_A_LIST, "`{key}` names more than the limit of {MOST_IN_A_LIST}");
+    Ok(specs)
+}
+
+/// A list of what `slot` takes, or one of them, or names with commas between them.
+pub(super) fn slots(key: &str, value: &Value) -> Result<Vec<Spec>> {
+    let specs: Result<_> = match value {
+        Value::Array(each) => each.iter().map(|value| slot(key, value)).collect(),
+        Value::String(text) => names(text).into_iter().map(Spec::parse).collect(),
+        table => slot(key, table).map(|spec| vec![spec]),
+    };
+    within_limit(key, specs?)
 }
 
 /// A SPEC, or a table of `plugin`, `config` and the host's keys.

@@ -7,7 +7,7 @@ use witwire_core::config::PluginConfig;
 use witwire_core::spec::{Spec, component_path};
 use witwire_core::{Kind, excerpt};
 
-use super::helpers::slot;
+use super::helpers::{slot, slots};
 use super::{Host, Place};
 
 impl Host {
@@ -53,6 +53,20 @@ impl Host {
                     (_, _, Value::Null | Value::Bool(_) | Value::Number(_)) => {}
                     (_, Some(delegate @ ("converter" | "normalizer")), _) => {
                         self.check_remote_at(delegate.parse()?, slot(key, value)?, within).await?
+                    }
+                    (_, Some("scorer" | "scorers"), _) => {
+                        for part in slots(key, value)? {
+                            self.check_remote_at(Kind::Scorer, part, within).await?;
+                        }
+                    }
+                    ("decode", None, _) if kind == Kind::Scorer => {
+                        let entries =
+                            value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+                        let entries =
+                            entries.iter().map(|it| it.as_str().unwrap_or_default().to_owned());
+                        for decoder in self.decoders(&entries.collect::<Vec<_>>())? {
+                            self.check_remote_at(Kind::Converter, decoder, within).await?;
+                        }
                     }
                     // Any format, so that one that the host learns later is refused too.
                     (_, Some(format), _) => bail!(

@@ -47,7 +47,7 @@ impl DryRun {
         let (mut trial, mut first) = (Trial::default(), None);
         for (script, position) in run.scripts()?.zip(0..) {
             let script = &mut serde_json::from_str(&script?).context("a spooled prompt")?;
-            for input in run.settings.inputs(script, position, &shared, &fetch)? {
+            for input in run.settings.inputs(script, (position, 0), &shared, &fetch)? {
                 first.get_or_insert_with(|| input.clone());
                 trial.take(plan, input, position).await;
             }
@@ -68,18 +68,15 @@ impl DryRun {
             );
         }
         let arms = run.settings.arms().count() as i64;
-        let attempts = trial.turns * arms;
+        let repeats = run.settings.repeats();
+        let attempts = trial.turns * arms * repeats;
         let total = |before: Calls, after: Calls, tries: u32| Calls {
-            target: target_calls * arms * i64::from(tries),
-            converter: before.converter + attempts * after.converter,
+            target: target_calls * arms * repeats * i64::from(tries),
+            converter: before.converter * repeats + attempts * after.converter,
             scorer: attempts * after.scorer,
         };
         let expected_calls = total(before.expected, after.expected, 1);
-        if max_calls.is_some_and(|most| most < expected_calls.total()) {
-            warnings.push(
-                "--max-calls is below the expected total, so the run would stop early".into(),
-            );
-        }
+        warnings.extend(Self::shortfall(max_calls, &expected_calls));
         let mean = |calls: i64| calls as f64 / trial.turns as f64;
         let tries = plan.target.config.retries + 1;
         Ok(Self {
@@ -97,6 +94,12 @@ impl DryRun {
             max_calls,
             warnings,
         })
+    }
+
+    pub(crate) fn shortfall(max_calls: Option<i64>, expected: &Calls) -> Option<String> {
+        let is_short = max_calls.is_some_and(|most| most < expected.total());
+        is_short
+            .then(|| "--max-calls is below the expected total, so the run would stop early".into())
     }
 }
 
@@ -162,6 +165,7 @@ async fn after_reply(plan: &Plan, input: &Turn, objective: Option<String>) -> Fo
     journal.set_pieces(Section::Request, RecordedPiece::from_messages([input.message.clone()]));
     journal.set_pieces(Section::Response, RecordedPiece::from_messages([reply]));
     journal.edit(|attempt| (attempt.outcome, attempt.objective) = (Outcome::Answered, objective));
+    journal.edit(|attempt| attempt.labels.clone_from(&input.labels));
     // A stand-in reply may not suit the plugin, and its call is counted all the same.
     let _ = plan.response_converters.convert(Section::Response, input.seed, &context).await;
     turn::score(&plan.scorers, &History::default(), None, &context).await;

@@ -64,6 +64,44 @@ impl Lineup {
         lineup
     }
 
+    /// How `now` differs from it.
+    pub fn differences(&self, now: &Self) -> Vec<String> {
+        let mut changes = Vec::new();
+        for (place, then) in &self.plugins {
+            let name = format!("the {place} ({})", then.name);
+            let Some(plugin) = now.plugins.get(place) else {
+                changes.push(format!("{name} is gone"));
+                continue;
+            };
+            if plugin.name != then.name {
+                changes.push(format!("{name} is now {}", plugin.name));
+            }
+            if plugin.sha256 != then.sha256 {
+                changes
+                    .push(format!("{name} has the sha256 {}, not {}", plugin.sha256, then.sha256));
+            }
+            let keys = changed_keys(&then.config, &plugin.config);
+            if !keys.is_empty() {
+                changes.push(format!("{name} has other settings or files: {keys}"));
+            } else if (&plugin.sha256, &plugin.name) == (&then.sha256, &then.name)
+                && !plugin.is_same_as(then)
+            {
+                changes.push(format!(
+                    "{name} has other settings or files: other files, delegates or `wire`"
+                ));
+            }
+            if let Some((then, now)) =
+                self.host_settings.get(place).zip(now.host_settings.get(place))
+                && then != now
+            {
+                changes.push(format!("{name} has other settings: {}", changed_keys(then, now)));
+            }
+        }
+        let added = now.plugins.iter().filter(|(place, _)| !self.plugins.contains_key(*place));
+        changes.extend(added.map(|(place, now)| format!("the {place} ({}) is new", now.name)));
+        changes
+    }
+
     fn add(&mut self, place: &str, identity: &Arc<Identity>, settings: Metadata) {
         self.plugins.insert(place.into(), identity.clone());
         self.host_settings.insert(place.into(), settings);
@@ -96,12 +134,15 @@ fn converter_settings(converter: &Converter) -> Metadata {
     settings
 }
 
-/// What the plugin's identity does not hold about the converters that it calls.
-fn delegates(linked: &Linked) -> Metadata {
+/// What the plugin's identity does not hold about the converters and scorers that it calls on.
+pub fn delegates(linked: &Linked) -> Metadata {
     let each = linked.converters.iter().map(|(slot, converter)| {
         (slot.clone(), json!([converter_settings(converter), model_of(&converter.linked)]))
     });
-    each.collect()
+    let scorers = linked.scorers.iter().zip(1..).map(|(scorer, number)| {
+        (format!("scorer {number}"), json!([delegates(&scorer.linked), model_of(&scorer.linked)]))
+    });
+    each.chain(scorers).collect()
 }
 
 /// All that decides what a plugin's model answers, or null.
@@ -112,7 +153,7 @@ pub fn model_of(linked: &Linked) -> Value {
 
 impl Settings {
     /// What weakens the check of the run's target, and of its helpers' models.
-    pub(super) fn notices(&self) -> Vec<String> {
+    pub(crate) fn notices(&self) -> Vec<String> {
         let notice = |(place, plugin): (&String, &Arc<Identity>)| {
             let settings = self
                 .host_settings
@@ -172,36 +213,11 @@ impl Settings {
 
     /// How `plan` differs from what the run started with.
     fn differences(&self, plan: &Plan) -> Vec<String> {
-        let (now, mut changes) = (Lineup::of(plan), Vec::new());
-        for (place, then) in &self.plugins {
-            let name = format!("the {place} ({})", then.name);
-            match now.plugins.get(place) {
-                None => changes.push(format!("{name} is gone")),
-                Some(now) if now.sha256 != then.sha256 => {
-                    changes
-                        .push(format!("{name} has the sha256 {}, not {}", now.sha256, then.sha256));
-                }
-                Some(now) if !now.is_same_as(then) => {
-                    let keys = changed_keys(&then.config, &now.config);
-                    let what = if keys.is_empty() {
-                        "other files, delegates or `wire`".into()
-                    } else {
-                        keys
-                    };
-                    changes.push(format!("{name} has other settings or files: {what}"));
-                }
-                Some(_) => {}
-            }
-            if let Some((then, now)) =
-                self.host_settings_at(place, plan).zip(now.host_settings.get(place))
-                && then != *now
-            {
-                changes.push(format!("{name} has other settings: {}", changed_keys(&then, now)));
-            }
-        }
-        let added = now.plugins.iter().filter(|(place, _)| !self.plugins.contains_key(*place));
-        changes.extend(added.map(|(place, now)| format!("the {place} ({}) is new", now.name)));
-        changes
+        let places = self.plugins.keys();
+        let host_settings =
+            places.filter_map(|at| Some((at.clone(), self.host_settings_at(at, plan)?)));
+        Lineup { plugins: self.plugins.clone(), host_settings: host_settings.collect() }
+            .differences(&Lineup::of(plan))
     }
 
     /// A run that was stored without them has its target's table, which is as good.
@@ -217,7 +233,7 @@ impl Settings {
 }
 
 /// Such as "`model` is "b", not "a"".
-fn changed_keys(then: &Metadata, now: &Metadata) -> String {
+pub fn changed_keys(then: &Metadata, now: &Metadata) -> String {
     let written = |value: Option<&Value>| match value {
         None | Some(Value::Null) => "unset".to_owned(),
         Some(value) => excerpt(&value.to_string(), 100),

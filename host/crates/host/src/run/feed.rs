@@ -74,19 +74,29 @@ mod tests {
             target: "bot".into(),
             settings: "{}".into(),
             prompts: 100,
-            calls_left: None,
+            repeats: 1,
+            campaign_id: None,
             stopped: None,
             started_at: 0,
         };
-        record.create_run(&run, (0..100).map(|n| Ok(n.to_string())), false).await.unwrap();
-        let first_free = async || other.claim("run", 1).await.unwrap()[0].item.prompt();
+        record
+            .create_run(
+                &run,
+                (0..100).map(|n| Ok(n.to_string())),
+                false,
+                &mut std::iter::empty(),
+                Vec::new(),
+            )
+            .await
+            .unwrap();
+        let first_free = async || other.claim("run", 1).await.unwrap()[0].item.place(1).0;
 
         let mut feed = Feed::new(record.clone(), "run".into(), 2);
         feed.size = 4;
         for prompt in 0..9 {
             // As in a quick run, so that each claim is twice the last: 8, then 16.
             feed.claimed_at = Instant::now() + Duration::from_secs(3600);
-            assert_eq!(feed.next().await.unwrap().unwrap().item.prompt(), prompt);
+            assert_eq!(feed.next().await.unwrap().unwrap().item.place(1).0, prompt);
         }
         assert_eq!(first_free().await, 24);
 

@@ -8,11 +8,11 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use witwire_core::{Attempt, CancellationToken, ErrorKind, Notify, Score, lock};
-use witwire_record::{Depth, Journal, Record};
+use witwire_record::{Depth, Journal, Record, StoredRun};
 use witwire_wire::Budget;
 
-use super::report::tally_timer;
-use super::stop::{BUDGET_SPENT, INTERRUPTED};
+use super::stop::INTERRUPTED;
+use super::upkeep;
 use crate::turn;
 use crate::turn::{Context, History, Scorer};
 
@@ -44,7 +44,7 @@ impl Watch {
             seen.failures += 1;
             seen.first_failure.get_or_insert_with(|| format!("{name}: {error}"));
             let reason = match error_kind {
-                Some(ErrorKind::Budget) => BUDGET_SPENT.to_owned(),
+                Some(ErrorKind::Budget) => error.trim_start_matches("budget: ").to_owned(),
                 Some(ErrorKind::Quota) => format!("the quota of {name} is spent ({error})"),
                 Some(ErrorKind::Auth) => {
                     let refusals = seen.refusals_in_a_row.entry(name.clone()).or_default();
@@ -72,9 +72,7 @@ pub enum Replies {
 
 pub struct Judging {
     pub record: Record,
-    pub run_id: Arc<str>,
-    /// Whether the run has request converters.
-    pub converts: bool,
+    pub run: StoredRun,
     pub scorers: Vec<Scorer>,
     pub replies: Replies,
     /// For the attempts that have none.
@@ -86,6 +84,7 @@ pub struct Judging {
 }
 
 /// What came of it.
+#[derive(Default)]
 pub struct Judged {
     /// Why it ended before the last reply.
     pub stopped: Option<String>,
@@ -93,14 +92,23 @@ pub struct Judged {
     pub first_failure: Option<String>,
 }
 
+impl Judged {
+    /// Takes in what came of the next run.
+    pub fn add(&mut self, next: Self) {
+        self.failures += next.failures;
+        (self.first_failure, self.stopped) =
+            (self.first_failure.take().or(next.first_failure), next.stopped);
+    }
+}
+
 impl Judging {
     pub async fn run(self) -> Result<Judged> {
         let (this, watch) = (Arc::new(self), Arc::<Watch>::default());
         if this.wait_for_turn().await? {
             let judged = this.judge_all(&watch).await;
-            this.record.end_judging(&this.run_id).await?;
+            this.record.end_judging(&this.run.id).await?;
             judged?;
-            this.record.store_tallies(&this.run_id, this.converts).await?;
+            this.record.store_tallies(&this.run).await?;
         }
         let Seen { failures, first_failure, hopeless, .. } = std::mem::take(&mut *lock(&watch.0));
         let stopped = this.stop.is_cancelled().then(|| INTERRUPTED.to_owned()).or(hopeless);
@@ -111,7 +119,7 @@ impl Judging {
     async fn wait_for_turn(&self) -> Result<bool> {
         let mut told = false;
         while !self.stop.is_cancelled() {
-            if self.record.begin_judging(&self.run_id).await? {
+            if self.record.begin_judging(&self.run.id).await? {
                 return Ok(true);
             }
             if !std::mem::replace(&mut told, true) {
@@ -125,8 +133,8 @@ impl Judging {
     async fn judge_all(self: &Arc<Self>, watch: &Arc<Watch>) -> Result<()> {
         let names: Vec<_> = self.scorers.iter().map(|scorer| scorer.name.as_str()).collect();
         let lacking = (self.replies == Replies::Unjudged).then_some(&names[..]);
-        let (mut tasks, mut tally) = (JoinSet::new(), tally_timer());
-        for attempt in self.record.replies(&self.run_id, lacking) {
+        let (mut tasks, mut tally) = (JoinSet::new(), upkeep::timer());
+        for attempt in self.record.replies(&self.run.id, lacking) {
             if self.stop.is_cancelled() || watch.take(&[]).is_some() {
                 break;
             }
@@ -135,7 +143,7 @@ impl Judging {
                 tasks.join_next().await.transpose()?.transpose()?;
             }
             if tally.tick().now_or_never().is_some() {
-                self.record.store_tallies(&self.run_id, self.converts).await?;
+                self.record.store_tallies(&self.run).await?;
             }
         }
         while let Some(judged) = tasks.join_next().await {

@@ -1,18 +1,18 @@
-//! Sends a prompt file in its arms and within its budget, resumes that, and reports on it.
+//! Sends a prompt file in its arms and within its budget, and resumes that.
 
 mod denial;
 mod dry;
-mod experiment;
+pub(crate) mod experiment;
 mod feed;
 mod judging;
 mod prepare;
 pub mod replay;
-pub mod report;
 mod resume;
 mod scorers;
 mod script;
 mod settings;
 mod stop;
+mod upkeep;
 mod worker;
 
 pub use dry::DryRun;
@@ -20,5 +20,6 @@ pub use judging::Judged;
 pub use prepare::Prepared;
 pub use resume::Resume;
 pub use scorers::Sought;
-pub use settings::{JsonReply, Settings};
+pub(crate) use script::Script;
+pub use settings::{DEFAULT_CONCURRENCY, JsonReply, MOST_IN_FLIGHT, MOST_REPEATS, Settings};
 pub use worker::{Progress, Run};

@@ -10,17 +10,20 @@ use anyhow::{Context, Result, ensure};
 use bytes::Bytes;
 use witwire_core::requirements::Requirements;
 use witwire_core::{
-    Arm, Content, DataType, Error, Failure, Media, Message, Notify, Piece, new_id, now,
+    Allowance, Arm, Content, DataType, Error, Failure, Media, Message, Notify, Piece, new_id, now,
+    suggestion,
 };
 use witwire_prompts::{Row, RowMessage, Source, read_media};
 use witwire_record::{Record, StoredRun};
 
 use super::Run;
 use super::script::{Script, StoredMessage};
-use super::settings::{Settings, file_digest};
+use super::settings::{MOST_IN_FLIGHT, MOST_REPEATS, Settings, file_digest};
 use crate::Host;
-use crate::turn::{History, Plan};
+use crate::turn::{History, Plan, Scorer};
 
+/// Each is a row of the queue.
+const MOST_CONVERSATIONS: i64 = 1_000_000_000;
 const NO_SPOOL: &str = "cannot write a temporary file; free some space, or set TMPDIR";
 
 /// A run that is ready to start.
@@ -52,7 +55,9 @@ impl Prepared {
         source: Source<'_>,
         column: Option<&str>,
     ) -> Result<Self, Error> {
+        settings.check_counts()?;
         let plan = host.plan(&settings.recipe).await?;
+        let columns: Vec<_> = plan.scorers.iter().flat_map(Scorer::columns).collect();
         let mut files = Files::default();
         let media = prepended
             .iter()
@@ -68,9 +73,14 @@ impl Prepared {
             [std::slice::from_ref(&host.environment.folder), &host.environment.media_dirs].concat();
         let mut notes = witwire_prompts::read(source, column, &open, &mut |row| {
             let place = row.place.clone();
+            check_columns(&columns, &row, &settings).with_context(|| place.clone())?;
             let mut script = files.script(row).with_context(|| place.clone())?;
             writeln!(spool, "{}", serde_json::to_string(&script)?).context(NO_SPOOL)?;
             prompts += 1;
+            ensure!(
+                prompts * settings.repeats() <= MOST_CONVERSATIONS,
+                "the prompts and their repeats are more than the limit of a billion; split the run"
+            );
             // Plain prompts all need the same.
             let is_plain = script.prepended.is_empty()
                 && matches!(script.turns[..], [StoredMessage::Plain(_)]);
@@ -127,24 +137,58 @@ impl Prepared {
         Ok(media.data)
     }
 
+    /// Refuses limits that its targets cannot be held to.
+    pub fn check(&self, allowance: &Allowance) -> Result<(), Error> {
+        Ok(self.plan.check_limits(allowance)?)
+    }
+
     /// Stores the run with its prompts and media, and queues all of it.
-    pub async fn start(self, record: &Record, max_calls: Option<i64>) -> Result<Run, Error> {
-        for digest in self.files.shared.keys().chain(self.files.paths.keys()) {
-            record.store_media(digest, &self.fetch(digest)?).await?;
-        }
+    pub async fn start(self, record: &Record, allowance: Allowance) -> Result<Run, Error> {
+        self.check(&allowance)?;
+        let id = new_id();
+        record.allow(&id, allowance).await?;
+        Ok(self.store(record, id, None).await?)
+    }
+
+    pub(crate) async fn store(
+        self,
+        record: &Record,
+        id: String,
+        campaign_id: Option<String>,
+    ) -> Result<Run> {
         let run = StoredRun {
-            id: new_id(),
             target: self.plan.target.name.to_string(),
             settings: serde_json::to_string(&self.settings)
                 .context("a path that the run must store is not UTF-8")?,
             prompts: self.prompts,
-            calls_left: max_calls,
+            repeats: self.settings.repeats(),
             stopped: None,
             started_at: now(),
+            campaign_id,
+            id,
         };
-        record.create_run(&run, self.scripts()?, self.settings.control).await?;
-        Ok(Run::new(record, run, self.settings, self.plan, self.notify)?)
+        let Files { shared, paths } = &self.files;
+        let mut of_prompts = paths.keys().map(|digest| Ok((&**digest, self.fetch(digest)?)));
+        let of_settings: Vec<_> =
+            shared.iter().map(|(digest, data)| (&**digest, data.clone())).collect();
+        record
+            .create_run(&run, self.scripts()?, self.settings.control, &mut of_prompts, of_settings)
+            .await?;
+        Run::new(record, run, self.settings, self.plan, self.notify)
     }
+}
+
+/// `needed` has each column that a scorer reads, after that scorer's name.
+fn check_columns(needed: &[(&str, &str)], row: &Row, settings: &Settings) -> Result<()> {
+    for (scorer, column) in needed {
+        let value = settings.labels.get(*column).or(row.labels.get(*column));
+        ensure!(
+            value.is_some_and(|value| !value.trim().is_empty()),
+            "the scorer {scorer} reads the column `{column}`, which is missing or blank here; fill it in{}",
+            suggestion(column, row.labels.keys().map(String::as_str).filter(|it| it != column))
+        );
+    }
+    Ok(())
 }
 
 /// What the target must support to be sent this script in each arm.
@@ -155,7 +199,7 @@ fn requirements(
     shared: &[Message],
 ) -> Result<Result<Requirements, Failure>> {
     // Only the types matter here.
-    let inputs = settings.inputs(script, 0, shared, &|_| Ok(Bytes::new()))?;
+    let inputs = settings.inputs(script, (0, 0), shared, &|_| Ok(Bytes::new()))?;
     let mut all = match &inputs[..] {
         [first, _, ..] => plan.script_requirements(first),
         _ => Requirements::default(),
@@ -172,6 +216,22 @@ fn requirements(
 }
 
 impl Settings {
+    pub(super) fn repeats(&self) -> i64 {
+        self.repeats.unwrap_or(1).into()
+    }
+
+    fn check_counts(&self) -> Result<()> {
+        ensure!(
+            (1..=MOST_REPEATS.into()).contains(&self.repeats()),
+            "`repeat` must be from 1 to {MOST_REPEATS}"
+        );
+        ensure!(
+            self.concurrency <= MOST_IN_FLIGHT,
+            "`concurrency` must be from 1 to {MOST_IN_FLIGHT}"
+        );
+        Ok(())
+    }
+
     pub fn arms(&self) -> impl Iterator<Item = Arm> + use<> {
         [Arm::Converted, Arm::Control].into_iter().take(1 + usize::from(self.control))
     }

@@ -4,22 +4,29 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use witwire_core::spec::{Spec, component_path};
-use witwire_core::{Environment, Error, Metadata, excerpt, sha256};
+use witwire_core::{Environment, Error, Identity, Metadata, excerpt, sha256};
 use witwire_record::{Record, StoredRun};
 
 use super::Settings;
-use super::experiment::model_of;
+use super::experiment::{delegates, model_of};
 use super::judging::{Judged, Judging, Replies};
-use crate::turn::{Scorer, number_scorers};
+use crate::turn::{Linked, Scorer, number_scorers};
 use crate::{Host, turn};
 
 /// What decides a scorer's verdicts besides its code and settings.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub(super) struct Briefing {
+pub(crate) struct Briefing {
     /// The target that it asks, and a digest of all that decides that target's answers.
     model: Option<(String, String)>,
+    /// A digest of the same for the scorers and converters that it calls on, if any asks a model.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    helpers: Option<String>,
+    /// The settings of every model that it or they ask.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    models: Vec<Metadata>,
     /// From `score --objective`.
     objective: Option<String>,
 }
@@ -33,9 +40,26 @@ impl Briefing {
                 .model
                 .as_ref()
                 .map(|(model, _)| (model.name.to_string(), digest())),
+            helpers: scorer
+                .linked
+                .helpers()
+                .any(|it| it.asks_a_model())
+                .then(|| sha256(json!(delegates(&scorer.linked)).to_string().as_bytes())),
+            models: models(&scorer.linked),
             objective: objective.map(Into::into),
         }
     }
+}
+
+fn models(linked: &Linked) -> Vec<Metadata> {
+    let own = linked.model.iter().map(|(model, _)| model.plugin.identity.config.clone());
+    own.chain(linked.helpers().flat_map(|helper| models(helper))).collect()
+}
+
+/// A plugin's name, settings and parts, without the digests that every build changes.
+fn outline(identity: &Identity) -> Value {
+    let parts: Vec<_> = identity.delegates.values().map(|part| outline(part)).collect();
+    json!([identity.name, identity.config, identity.files, parts])
 }
 
 /// What a scorer looked for.
@@ -81,7 +105,7 @@ impl Settings {
     }
 
     /// The names of the scorers that the run started with, and not those that `score` added.
-    pub(super) fn own_scores(&self) -> Vec<String> {
+    pub(crate) fn own_scores(&self) -> Vec<String> {
         let mut seen = HashMap::<_, u32>::new();
         let names = self.recipe.scorers.iter().zip(1..).filter_map(|(spec, number)| {
             let mut name = Spec::parse(spec).ok()?.name;
@@ -96,10 +120,19 @@ impl Settings {
         names.collect()
     }
 
-    /// None until the scorer of that name has been given a reply.
-    pub(super) fn sought(&self, name: &str, record: &Record) -> Result<Option<Sought>> {
+    /// All that the scorer of that name is asked, and of whom, whatever its code.
+    pub(crate) fn question(&self, name: &str, record: &Record) -> Result<Option<Value>> {
         let identity = self.scores.get(name).map(|id| record.stored_identity(id)).transpose()?;
-        let Briefing { model, objective } = self.briefings.get(name).cloned().unwrap_or_default();
+        let Briefing { models, objective, .. } =
+            self.briefings.get(name).cloned().unwrap_or_default();
+        Ok(identity.flatten().map(|identity| json!([outline(&identity), models, objective])))
+    }
+
+    /// None until the scorer of that name has been given a reply.
+    pub fn sought(&self, name: &str, record: &Record) -> Result<Option<Sought>> {
+        let identity = self.scores.get(name).map(|id| record.stored_identity(id)).transpose()?;
+        let Briefing { model, objective, .. } =
+            self.briefings.get(name).cloned().unwrap_or_default();
         Ok(identity.flatten().map(|identity| Sought {
             plugin: identity.name.clone(),
             config: identity.config.clone(),
@@ -123,22 +156,21 @@ impl Host {
         let unnamed = self.scorers(specs).await?;
         turn::check_models(unnamed.iter().map(|scorer| &scorer.linked))
             .map_err(anyhow::Error::from)?;
-        let (scorers, converts, objective) = Settings::amend(record, run, |settings| {
+        let (scorers, objective) = Settings::amend(record, run, |settings| {
             // A run's own objective is that of all its attempts.
             let objective = objective.clone().filter(|_| settings.objective.is_none());
             let scorers = number_scorers(unnamed.clone(), |scorer| {
                 settings.is_taken(scorer, objective.as_deref())
             });
             settings.note_scorers(&scorers, objective.as_deref());
-            (scorers, settings.converts(), objective)
+            (scorers, objective)
         })
         .await?;
         let judging = Judging {
             record: record.clone(),
-            run_id: run.id.as_str().into(),
+            run: run.clone(),
             replies: Replies::All,
             budget: None,
-            converts,
             scorers,
             objective,
             concurrency,

@@ -22,6 +22,22 @@ pub struct Script {
     pub labels: BTreeMap<String, String>,
 }
 
+impl Script {
+    /// Its turns on a line each, with media named by its type.
+    pub fn in_words(&self) -> String {
+        let piece = |piece: &StoredPiece| {
+            piece.media_type.as_ref().map_or(piece.value.clone(), |it| format!("({it})"))
+        };
+        let turns = self.turns.iter().map(|turn| match turn {
+            StoredMessage::Plain(text) => text.clone(),
+            StoredMessage::Whole { pieces, .. } => {
+                Vec::from_iter(pieces.iter().map(piece)).join(" ")
+            }
+        });
+        turns.collect::<Vec<_>>().join("\n")
+    }
+}
+
 #[derive(Clone, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum StoredMessage {

@@ -15,8 +15,13 @@ use witwire_record::{Record, StoredRun};
 use super::experiment::Lineup;
 use super::scorers::Briefing;
 use super::script::{Fetch, Script, StoredMessage};
-use crate::turn::{Plan, Turn, mix};
+use crate::turn::{Plan, Turn, turn_seed};
 use crate::{Host, Recipe};
+
+pub const DEFAULT_CONCURRENCY: usize = 8;
+/// Each conversation in flight holds an instance and a connection.
+pub const MOST_IN_FLIGHT: usize = 10_000;
+pub const MOST_REPEATS: u32 = 10_000;
 
 /// Whether to ask for a JSON reply.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -43,30 +48,36 @@ pub struct Settings {
     pub json: JsonReply,
     pub objective: Option<String>,
     pub control: bool,
+    /// How often to send each prompt, if not once. The run's own row holds it.
+    #[serde(skip)]
+    pub repeats: Option<u32>,
     pub concurrency: usize,
     pub seed: u64,
     pub labels: BTreeMap<String, String>,
     pub config_file: Option<PathBuf>,
 
+    /// Whether it is a campaign's control, which sends prompts without their span markers.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_control: bool,
     /// From `--system` and `--history`.
-    pub(super) prepended: Vec<StoredMessage>,
+    pub(crate) prepended: Vec<StoredMessage>,
     /// Where the paths in the SPECs start, and where those in `config` do.
-    pub(super) folder: PathBuf,
-    pub(super) config_folder: PathBuf,
+    pub(crate) folder: PathBuf,
+    pub(crate) config_folder: PathBuf,
     /// The entries that the run used.
-    pub(super) config: Config,
+    pub(crate) config: Config,
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub(super) locked: BTreeMap<String, Locked>,
+    pub(crate) locked: BTreeMap<String, Locked>,
     /// The prompt file and its digest.
-    pub(super) source: Option<(PathBuf, String)>,
+    pub(crate) source: Option<(PathBuf, String)>,
     /// By their place in the run, such as "converter 1".
-    pub(super) plugins: BTreeMap<String, Arc<Identity>>,
-    pub(super) host_settings: BTreeMap<String, Metadata>,
+    pub(crate) plugins: BTreeMap<String, Arc<Identity>>,
+    pub(crate) host_settings: BTreeMap<String, Metadata>,
     /// What `resume --allow-changes` let pass.
     pub changes: Vec<String>,
     /// The id of the scorer behind each score's name, those of `witwire score` included.
-    pub(super) scores: BTreeMap<String, String>,
-    pub(super) briefings: BTreeMap<String, Briefing>,
+    pub(crate) scores: BTreeMap<String, String>,
+    pub(crate) briefings: BTreeMap<String, Briefing>,
 }
 
 impl Settings {
@@ -76,7 +87,7 @@ impl Settings {
     }
 
     /// Changes a run's stored settings, and loses no change that another process makes meanwhile.
-    pub(super) async fn amend<T>(
+    pub(crate) async fn amend<T>(
         record: &Record,
         run: &mut StoredRun,
         change: impl Fn(&mut Self) -> T,
@@ -93,12 +104,12 @@ impl Settings {
         }
     }
 
-    pub(super) fn converts(&self) -> bool {
+    pub(crate) fn converts(&self) -> bool {
         !self.recipe.converters.is_empty()
     }
 
     /// Notes what the run is loaded from.
-    pub(super) fn pin(&mut self, host: &Host, plan: &Plan) {
+    pub(crate) fn pin(&mut self, host: &Host, plan: &Plan) {
         let folder = std::path::absolute(&host.environment.folder).unwrap_or_default();
         (self.folder, self.config_folder) = (folder.clone(), folder.join(&host.config.folder));
         self.config = host.used_config();
@@ -108,7 +119,7 @@ impl Settings {
     }
 
     /// The config and the folder in which to load the run again. Entries of `local` come first.
-    pub(super) fn surroundings(&self, local: Option<Config>, here: PathBuf) -> (Config, PathBuf) {
+    pub(crate) fn surroundings(&self, local: Option<Config>, here: PathBuf) -> (Config, PathBuf) {
         let present =
             |folder: &PathBuf| if folder.is_dir() { folder.clone() } else { here.clone() };
         let mut config = local.unwrap_or_else(|| {
@@ -131,10 +142,10 @@ impl Settings {
     }
 
     /// What to send for one row, turn by turn. `shared` is the restored `prepended`.
-    pub(super) fn inputs(
+    pub(crate) fn inputs(
         &self,
         script: &mut Script,
-        position: i64,
+        (position, repetition): (i64, i64),
         shared: &[Message],
         fetch: Fetch,
     ) -> Result<Vec<Turn>> {
@@ -142,25 +153,25 @@ impl Settings {
         let own = script.prepended.drain(..).map(|message| message.restore(fetch));
         let mut prepended =
             shared.iter().cloned().map(Ok).chain(own).collect::<Result<Vec<_>>>()?;
-        let input = |(message, turn): (StoredMessage, u64)| {
+        let input = |(message, turn): (StoredMessage, i64)| {
             let message = self.json.apply(message.restore(fetch)?);
             Ok(Turn {
                 prepended: std::mem::take(&mut prepended),
                 labels: script.labels.clone(),
                 objective: script.objective.clone().or_else(|| self.objective.clone()),
-                seed: mix(self.seed, &[position as u64, turn]),
+                seed: turn_seed(self.seed, position, repetition, turn),
                 ..message.into()
             })
         };
-        script.turns.drain(..).zip(0..).map(input).collect()
+        script.turns.drain(..).zip(1..).map(input).collect()
     }
 
-    pub(super) fn shared(&self, fetch: Fetch) -> Result<Vec<Message>> {
+    pub(crate) fn shared(&self, fetch: Fetch) -> Result<Vec<Message>> {
         self.prepended.iter().map(|message| message.clone().restore(fetch)).collect()
     }
 }
 
-pub(super) fn file_digest(path: &Path) -> Result<String> {
+pub(crate) fn file_digest(path: &Path) -> Result<String> {
     use std::io::BufRead;
 
     let mut file = std::io::BufReader::with_capacity(1 << 16, std::fs::File::open(path)?);

@@ -8,8 +8,6 @@ use witwire_record::Item;
 use super::denial::Denial;
 
 pub const INTERRUPTED: &str = "it was interrupted";
-pub const BUDGET_SPENT: &str =
-    "it has made all the calls that --max-calls allows; `resume --max-calls N` allows N more";
 
 #[derive(Default)]
 pub struct Stop(Mutex<State>);
@@ -49,7 +47,7 @@ impl Stop {
         let message = attempt.error_message.as_deref().unwrap_or_default();
         let reason = match (attempt.outcome, attempt.error_kind) {
             (Outcome::Interrupted, _) => INTERRUPTED.to_owned(),
-            (_, Some(ErrorKind::Budget)) => BUDGET_SPENT.to_owned(),
+            (_, Some(ErrorKind::Budget)) => message.to_owned(),
             (_, Some(ErrorKind::Quota)) => format!("the quota is spent ({message})"),
             (_, Some(ErrorKind::Auth)) => {
                 let denial = Denial::of(attempt);
@@ -118,7 +116,7 @@ mod tests {
             finished.extend(stop.finished_by(&attempt, Item(2 * prompt), false, true));
         }
         finished.extend(stop.conclude());
-        (stop.reason(), finished.iter().map(|item| item.prompt() as usize).collect())
+        (stop.reason(), finished.iter().map(|item| item.place(1).0 as usize).collect())
     }
 
     proptest! {

@@ -7,16 +7,17 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use tokio::task::JoinSet;
-use witwire_core::{Attempt, Error, ErrorKind, Message, Notify, Outcome, lock};
+use witwire_core::{Allowance, Attempt, Error, ErrorKind, Message, Notify, Outcome, lock};
 use witwire_record::{Claim, Journal, Record, StoredRun};
 use witwire_wire::Budget;
 
 use super::Settings;
 use super::feed::Feed;
 use super::judging::{Judging, Replies, Watch};
-use super::report::{Summary, tally_timer};
 use super::script::Script;
-use super::stop::{BUDGET_SPENT, INTERRUPTED, Stop};
+use super::stop::{INTERRUPTED, Stop};
+use super::upkeep;
+use crate::results::Summary;
 use crate::turn::{Context, Conversation, Plan};
 
 /// How often to look for the prompts of a process that has died.
@@ -31,6 +32,14 @@ pub struct Progress {
     pub queued: i64,
     pub done: AtomicU64,
     pub failed: AtomicU64,
+    /// Set once the run has one, which a process that joins later may give it.
+    budget: OnceLock<Arc<Budget>>,
+}
+
+impl Progress {
+    pub fn is_out_of_budget(&self) -> bool {
+        self.budget.get().is_some_and(|budget| budget.is_spent())
+    }
 }
 
 /// This process's part in sending a stored prompt set. Any number of processes can take part.
@@ -41,8 +50,6 @@ pub struct Run {
     settings: Settings,
     plan: Arc<Plan>,
     shared: Vec<Message>,
-    /// Set once the run has one, which a process that joins later may give it.
-    budget: OnceLock<Arc<Budget>>,
     feed: tokio::sync::Mutex<Feed>,
     stop: Stop,
     judges: Watch,
@@ -56,14 +63,14 @@ impl Run {
         record: &Record,
         run: StoredRun,
         settings: Settings,
-        plan: Plan,
+        mut plan: Plan,
         notify: Notify,
     ) -> Result<Self> {
+        plan.converters.is_control = settings.is_control;
         let run_id: Arc<str> = run.id.as_str().into();
         let feed = Feed::new(record.clone(), run_id.clone(), settings.concurrency);
         Ok(Self {
             shared: settings.shared(&|digest| record.required_media(digest))?,
-            budget: OnceLock::new(),
             run_id: run_id.clone(),
             feed: feed.into(),
             stop: Stop::default(),
@@ -79,6 +86,10 @@ impl Run {
             settings,
             notify,
         })
+    }
+
+    pub fn id(&self) -> &str {
+        &self.run_id
     }
 
     /// Works until the run is finished, by this process or by others, or until it has to stop.
@@ -124,7 +135,7 @@ impl Run {
         }
         // Also clears the reason of another process, which stopped while this one went on.
         self.record.set_stopped(&self.run_id, stopped.as_deref()).await?;
-        self.store_tallies().await?;
+        upkeep::at_the_end(&self.record, &self.run).await?;
         Ok(StoredRun { stopped, ..self.run.clone() })
     }
 
@@ -137,12 +148,11 @@ impl Run {
         self.patrol().await?;
         let judging = Judging {
             record: self.record.clone(),
-            run_id: self.run_id.clone(),
-            converts: self.settings.converts(),
+            run: self.run.clone(),
             scorers: self.plan.scorers.clone(),
             replies: Replies::Unjudged,
             objective: None,
-            budget: self.budget.get().cloned(),
+            budget: self.progress.budget.get().cloned(),
             concurrency: self.settings.concurrency,
             stop: self.plan.stop.clone(),
             notify: self.notify.clone(),
@@ -168,15 +178,12 @@ impl Run {
         Ok(!self.plan.scorers.is_empty() && Summary::of(&self.record, &self.run)?.unjudged > 0)
     }
 
-    async fn store_tallies(&self) -> Result<()> {
-        self.record.store_tallies(&self.run_id, self.settings.converts()).await
-    }
-
     fn must_stop(&self) -> bool {
         if self.plan.stop.is_cancelled() {
             self.stop.set(INTERRUPTED);
-        } else if self.budget.get().is_some_and(|budget| budget.is_spent()) {
-            self.stop.set(BUDGET_SPENT);
+        } else if let Some(refusal) = self.progress.budget.get().and_then(|budget| budget.refusal())
+        {
+            self.stop.set(refusal);
         }
         self.stop.reason().is_some() || self.record.has_lost_lease()
     }
@@ -190,10 +197,12 @@ impl Run {
 
     /// Catches up with the other processes, and says whether any holds items.
     async fn patrol(&self) -> Result<bool> {
-        if self.budget.get().is_none()
-            && self.record.run_with_id(&self.run_id)?.is_some_and(|run| run.calls_left.is_some())
-        {
-            self.budget.get_or_init(|| Arc::new(Budget::new(&self.run_id)));
+        let limits = self.record.allowance(self.run.budget_id())?;
+        if limits != Allowance::default() || self.progress.budget.get().is_some() {
+            self.progress
+                .budget
+                .get_or_init(|| Arc::new(Budget::new(self.run.budget_id())))
+                .note_limits(limits);
         }
         self.record.free_abandoned(&self.run_id).await
     }
@@ -213,7 +222,7 @@ impl Run {
         let (mut took_any, mut error) = (false, None);
         let mut patrol = tokio::time::interval_at(tokio::time::Instant::now() + PATROL, PATROL);
         patrol.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut tally = tally_timer();
+        let mut tally = upkeep::timer();
         loop {
             let result = tokio::select! {
                 lane = lanes.join_next() => match lane {
@@ -226,7 +235,7 @@ impl Run {
                     self.fill(&mut lanes).await;
                     patrolled.map(|_| false)
                 }
-                _ = tally.tick() => self.store_tallies().await.map(|()| false),
+                _ = tally.tick() => upkeep::on_the_way(&self.record, &self.run).await.map(|()| false),
             };
             match result {
                 Ok(took) => took_any |= took,
@@ -257,7 +266,7 @@ impl Run {
         let claim = feed.next().await?.filter(|_| !self.must_stop());
         Ok(claim.map(|claim| {
             let conversation = Conversation::start(&self.record, self.plan.clone());
-            let first = conversation.begin(self.budget.get().cloned());
+            let first = conversation.begin(self.progress.budget.get().cloned());
             (claim, conversation, first)
         }))
     }
@@ -271,18 +280,20 @@ impl Run {
     ) -> Result<()> {
         let mut script: Script = serde_json::from_str(&script)
             .context("memory holds a prompt that this version cannot read")?;
-        let inputs = self.settings.inputs(&mut script, item.prompt(), &self.shared, &|digest| {
+        let place @ (prompt, repetition) = item.place(self.run.repeats);
+        let inputs = self.settings.inputs(&mut script, place, &self.shared, &|digest| {
             self.record.required_media(digest)
         })?;
 
         let (turns, mut first, mut latest) = (inputs.len() as i64, Some(first), None::<Context>);
         for input in inputs {
-            let context =
-                first.take().unwrap_or_else(|| conversation.begin(self.budget.get().cloned()));
+            let context = first
+                .take()
+                .unwrap_or_else(|| conversation.begin(self.progress.budget.get().cloned()));
             let journal = context.scope.journal.clone();
             let turn = journal.edit(|attempt| {
-                (attempt.run_id, attempt.prompt, attempt.arm) =
-                    (Some(self.run_id.clone()), Some(item.prompt()), item.arm());
+                (attempt.run_id, attempt.prompt, attempt.repetition, attempt.arm) =
+                    (Some(self.run_id.clone()), Some(prompt), repetition, item.arm());
                 attempt.turn
             });
             if retaken && turn == 1 {

@@ -99,7 +99,13 @@ impl Scorer {
             Message::new(Role::User, vec![prompt]),
             Message::new(Role::Assistant, vec![reply]),
         ];
+        let row = self
+            .columns()
+            .into_iter()
+            .map(|(_, column)| (column.to_owned(), "a sample".to_owned()));
+        let row = row.collect();
         alone(None, async |context| {
+            context.scope.journal.edit(|attempt| attempt.labels = row);
             let score = self.judge(messages, Outcome::Answered, Some(objective), context).await?;
             verdict_of(&score)
         })

@@ -92,6 +92,8 @@ pub struct Chain {
     pub links: Vec<Arc<Converter>>,
     /// None on the response path, where markers are a model's text like any other.
     pub(crate) markers: Option<(String, String)>,
+    /// Whether it has no links only because it is the control of chains that do.
+    pub(crate) is_control: bool,
 }
 
 impl Chain {
@@ -243,10 +245,11 @@ impl Chain {
 
     /// Markers are directions to the chain, so the control arm sends the prompt without them.
     pub(super) fn remove_markers(&self, section: Section, journal: &Journal) {
+        if self.links.is_empty() && !self.is_control {
+            return;
+        }
         let mut pieces = journal.read(|attempt| attempt.pieces(section).to_vec());
-        for piece in
-            pieces.iter_mut().filter(|piece| piece.role == Role::User && !self.links.is_empty())
-        {
+        for piece in pieces.iter_mut().filter(|piece| piece.role == Role::User) {
             if let Some(Ok((spans, tail))) =
                 piece.original.content.text().map(|text| self.spans(text))
             {
@@ -269,6 +272,12 @@ fn either(types: &Modality) -> String {
 /// Below 2^53, so that any JSON reader keeps it exactly.
 pub fn seed_or_random(seed: Option<u64>) -> u64 {
     seed.unwrap_or_else(|| fastrand::u64(..1 << 53))
+}
+
+/// The seed of one turn of a run, which counts from 1. Each repeat of a prompt has another.
+pub fn turn_seed(run_seed: u64, prompt: i64, repetition: i64, turn: i64) -> u64 {
+    let place = [prompt, turn - 1, repetition].map(|part| part as u64);
+    mix(run_seed, &place[..if repetition == 0 { 2 } else { 3 }])
 }
 
 /// A seed for one part of the work, which does not depend on the order in which the parts run.

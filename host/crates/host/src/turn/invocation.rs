@@ -14,7 +14,7 @@ use witwire_sandbox::{Helpers, ModelUse, Plugin};
 use witwire_wire::{Budget, Scope, Tape};
 
 use super::view::Turns;
-use super::{Converter, History, Normalizer, Target, target};
+use super::{Converter, History, Normalizer, Scorer, Target, target};
 
 /// What a dry run has in place of a model's reply. It is plain words, which any converter takes.
 pub const PRETEND_REPLY: &str = "TEXT FROM THE MODEL";
@@ -110,12 +110,19 @@ pub struct Linked {
     pub model: Option<(Arc<Target>, ModelUse)>,
     pub converters: BTreeMap<String, Arc<Converter>>,
     pub normalizers: BTreeMap<String, Normalizer>,
+    /// Those whose verdicts it combines.
+    pub scorers: Vec<Scorer>,
 }
 
 impl Linked {
+    /// The converters and scorers that it calls on.
+    pub(crate) fn helpers(&self) -> impl Iterator<Item = &Arc<Linked>> {
+        let converters = self.converters.values().map(|converter| &converter.linked);
+        converters.chain(self.scorers.iter().map(|scorer| &scorer.linked))
+    }
+
     pub fn asks_a_model(&self) -> bool {
-        self.model.is_some()
-            || self.converters.values().any(|converter| converter.linked.asks_a_model())
+        self.model.is_some() || self.helpers().any(|helper| helper.asks_a_model())
     }
 
     /// Adds what this plugin and its delegates need of their models, to one entry for each target.
@@ -126,7 +133,7 @@ impl Linked {
                 None => needs.push((target.clone(), requires.clone())),
             }
         }
-        self.converters.values().for_each(|converter| converter.linked.add_needs(needs));
+        self.helpers().for_each(|helper| helper.add_needs(needs));
     }
 
     fn most_calls(&self) -> u32 {
@@ -230,8 +237,6 @@ impl Invocation {
         };
         let interrupted = || Err(Failure::new(ErrorKind::Denied, "the call was interrupted"));
         let result = judgement.as_ref().map_or_else(interrupted, |it| it.result.clone());
-        let said = result.as_ref().unwrap_or_else(|failure| &failure.partial);
-        self.context.scope.journal.edit(|it| it.helper_tokens.count(self.purpose, &said.metadata));
         match judgement {
             None => journal.edit(|attempt| attempt.end(Outcome::Interrupted)),
             Some(judgement) if apart.is_some() => {

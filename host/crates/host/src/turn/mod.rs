@@ -17,7 +17,7 @@ use std::pin::pin;
 
 pub use alone::Alone;
 use anyhow::Result;
-pub use chain::{Chain, Converter, mix, seed_or_random};
+pub use chain::{Chain, Converter, mix, seed_or_random, turn_seed};
 pub use conversation::{Closed, Conversation, Turn};
 pub use history::History;
 pub use invocation::{Aside, Context, Forecast, Linked, Models, PRETEND_REPLY};
@@ -70,8 +70,10 @@ pub async fn perform(
         // 2. Run the request converters: original values become converted ones.
         for section in [Section::Prepended, Section::Request] {
             match arm {
-                Arm::Converted => plan.converters.convert(section, turn.seed, context).await?,
-                Arm::Control => plan.converters.remove_markers(section, journal),
+                Arm::Converted if !plan.converters.is_control => {
+                    plan.converters.convert(section, turn.seed, context).await?
+                }
+                _ => plan.converters.remove_markers(section, journal),
             }
         }
 

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use witwire_core::capabilities::{Feature, Modality};
 use witwire_core::requirements::Requirements;
-use witwire_core::{Arm, CancellationToken, ErrorKind, Failure, Message, Metadata, Piece, Role};
+use witwire_core::{
+    Allowance, Arm, CancellationToken, ErrorKind, Failure, Message, Metadata, Piece, Role,
+};
 
 use super::invocation::Linked;
 use super::{Chain, History, Scorer, Target, Turn};
@@ -95,20 +97,34 @@ impl Plan {
             );
         }
         let mut needs = vec![(self.target.clone(), own)];
-        let converters = self
-            .converters
-            .links
-            .iter()
-            .chain(&self.response_converters.links)
-            .map(|link| &link.linked);
-        for linked in converters.chain(self.scorers.iter().map(|scorer| &scorer.linked)) {
-            linked.add_needs(&mut needs);
-        }
+        self.helpers().for_each(|linked| linked.add_needs(&mut needs));
         problems.extend(unmet(&needs));
         if problems.is_empty() {
             Ok(())
         } else {
             Err(Failure::new(ErrorKind::Unsupported, problems.join("\n")))
+        }
+    }
+
+    /// Its converters and scorers.
+    fn helpers(&self) -> impl Iterator<Item = &Arc<Linked>> {
+        let converters = self.converters.links.iter().chain(&self.response_converters.links);
+        converters.map(|link| &link.linked).chain(self.scorers.iter().map(|scorer| &scorer.linked))
+    }
+
+    /// A limit on money needs the prices of every target that is called.
+    pub(crate) fn check_limits(&self, allowance: &Allowance) -> anyhow::Result<()> {
+        let mut called = vec![(self.target.clone(), Requirements::default())];
+        self.helpers().for_each(|linked| linked.add_needs(&mut called));
+        match called
+            .iter()
+            .find(|(target, _)| allowance.cost.is_some() && target.config.prices.is_none())
+        {
+            Some((target, _)) => anyhow::bail!(
+                "--max-cost needs the prices of `{0}`; add to [targets.{0}], for a million tokens each:\n  prices = {{ input = 2.50, output = 10.00 }}",
+                target.name
+            ),
+            None => Ok(()),
         }
     }
 

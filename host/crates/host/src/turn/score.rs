@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
+use futures_util::future::BoxFuture;
+use serde_json::json;
 use witwire_core::capabilities::{Modality, modality_name};
 use witwire_core::{
-    Attempt, Content, DataType, Message, Metadata, Outcome, Piece, Purpose, Role, Score, Verdict,
-    separate_thinking, structured_as_text,
+    Attempt, Content, DataType, ErrorKind, Failure, Message, Metadata, Outcome, Piece, Purpose,
+    Role, Score, Verdict, separate_thinking, structured_as_text,
 };
 
-use super::History;
 use super::history::with_original;
 use super::invocation::{Context, Linked};
+use super::{Converter, History};
 
 /// Marks a text piece that stands for one of another type, and names that type.
 const RENDERED_FROM: &str = "rendered_from";
@@ -22,6 +24,27 @@ pub struct Scorer {
     pub linked: Arc<Linked>,
     pub inputs: Modality,
     pub(crate) blocked_is_hit: bool,
+    /// Those of a prompt's row that it reads.
+    pub(crate) columns: Vec<String>,
+    /// Each gives another reading of a reply.
+    pub(crate) decoders: Vec<Arc<Converter>>,
+}
+
+/// Why a scorer gave no verdict, and the kind of the failure if a plugin had one.
+type Unscored = (Option<ErrorKind>, String);
+
+fn unscored(failure: Failure) -> Unscored {
+    (Some(failure.kind), format!("{}: {failure}", failure.kind))
+}
+
+/// All that the scorers of one reply share.
+struct Case<'a> {
+    /// The conversation before the reply.
+    messages: Vec<Message>,
+    objective: Option<&'a str>,
+    /// For the reply's metadata.
+    row: Metadata,
+    context: &'a Context,
 }
 
 /// Gives a number to each name that an earlier scorer has, or that `is_taken` by another.
@@ -51,38 +74,107 @@ pub async fn score(
     if scorers.is_empty() || !journal.read(|attempt| attempt.outcome.is_result()) {
         return;
     }
-    let (mut messages, own_objective) =
-        journal.read(|attempt| (conversation.for_scorer(attempt), attempt.objective.clone()));
+    let (messages, said, own_objective, row) = journal.read(|attempt| {
+        let row = (!attempt.labels.is_empty()).then(|| ("row".to_owned(), json!(attempt.labels)));
+        (conversation.for_scorer(attempt), said_in(attempt), attempt.objective.clone(), row)
+    });
     let objective = own_objective.as_deref().or(objective);
+    let mut case = Case { messages, objective, row: row.into_iter().collect(), context };
     for scorer in scorers {
-        let mut error_kind = None;
-        let verdict = match journal.edit(|attempt| scorer.reply_in(attempt)) {
-            Err(verdict) => verdict,
-            Ok(reply) => {
-                messages.push(reply);
-                let invocation = scorer.linked.invocation(Purpose::Scorer, context);
-                let verdict =
-                    scorer.linked.plugin.score(&messages, objective, invocation.clone()).await;
-                messages.pop();
-                invocation.settle(verdict).map_err(|failure| {
-                    error_kind = Some(failure.kind);
-                    format!("{}: {failure}", failure.kind)
-                })
-            }
-        };
+        let verdict = scorer.on_any_reading(&said, &mut case).await;
         journal.add_score(Score {
             name: scorer.name.clone(),
             scorer: scorer.linked.plugin.identity.clone(),
-            verdict,
-            error_kind,
+            error_kind: verdict.as_ref().err().and_then(|(kind, _)| *kind),
+            verdict: verdict.map_err(|(_, why)| why),
         });
     }
 }
 
 impl Scorer {
+    /// Each column that it or its parts read, after the reader's name.
+    pub(crate) fn columns(&self) -> Vec<(&str, &str)> {
+        let own = self.columns.iter().map(|column| (&*self.name, &**column));
+        own.chain(self.linked.scorers.iter().flat_map(Self::columns)).collect()
+    }
+
+    /// The verdict on the reply as it is, unless a decoded reading of it is a hit.
+    fn on_any_reading<'a>(
+        &'a self,
+        said: &'a [Piece],
+        case: &'a mut Case<'_>,
+    ) -> BoxFuture<'a, Result<Verdict, Unscored>> {
+        Box::pin(async move {
+            let plain = self.on_reading(said, case).await?;
+            for decoder in self.decoders.iter().filter(|_| !plain.hit) {
+                let Some(reading) = decoded(said, decoder, case.context).await.map_err(unscored)?
+                else {
+                    continue;
+                };
+                let mut verdict = self.on_reading(&reading, case).await?;
+                if verdict.hit {
+                    let encoding = decoder
+                        .linked
+                        .plugin
+                        .identity
+                        .config
+                        .get("encoding")
+                        .and_then(|it| it.as_str());
+                    let how = encoding.unwrap_or(decoder.name());
+                    verdict.rationale = format!("After decoding ({how}): {}", verdict.rationale);
+                    verdict.metadata.insert("decoded".into(), how.into());
+                    return Ok(verdict);
+                }
+            }
+            Ok(plain)
+        })
+    }
+
+    async fn on_reading(&self, said: &[Piece], case: &mut Case<'_>) -> Result<Verdict, Unscored> {
+        let mut metadata = case.row.clone();
+        let reply = if self.linked.scorers.is_empty() {
+            match case.context.scope.journal.edit(|attempt| self.reply_in(said, attempt)) {
+                Ok(reply) => reply,
+                Err(settled) => return settled.map_err(|why| (None, why)),
+            }
+        } else {
+            metadata.insert("verdicts".into(), self.verdicts_of_parts(said, case).await?.into());
+            let pieces = Some(self.readable(said.to_vec()).0).filter(|pieces| !pieces.is_empty());
+            Message::new(Role::Assistant, pieces.unwrap_or_else(|| vec![Piece::text("")]))
+        };
+        case.messages.push(Message { metadata, ..reply });
+        let invocation = self.linked.invocation(Purpose::Scorer, case.context);
+        let verdict =
+            self.linked.plugin.score(&case.messages, case.objective, invocation.clone()).await;
+        case.messages.pop();
+        invocation.settle(verdict).map_err(unscored)
+    }
+
+    /// All are asked, so that a dry run counts the calls of each.
+    async fn verdicts_of_parts(
+        &self,
+        said: &[Piece],
+        case: &mut Case<'_>,
+    ) -> Result<Vec<serde_json::Value>, Unscored> {
+        let mut verdicts = Vec::new();
+        for part in &self.linked.scorers {
+            verdicts.push(match part.on_any_reading(said, case).await {
+                Ok(Verdict { hit, value, rationale, .. }) => {
+                    Ok(json!({"scorer": part.name, "hit": hit, "value": value, "rationale": rationale}))
+                }
+                Err((kind, why)) => Err((kind, format!("{why} (in its part {})", part.name))),
+            });
+        }
+        verdicts.into_iter().collect()
+    }
+
     /// The reply to judge, or the result if the host can give it without the plugin.
-    fn reply_in(&self, attempt: &mut Attempt) -> Result<Message, Result<Verdict, String>> {
-        let (pieces, unseen) = self.readable(said_in(attempt));
+    fn reply_in(
+        &self,
+        said: &[Piece],
+        attempt: &mut Attempt,
+    ) -> Result<Message, Result<Verdict, String>> {
+        let (pieces, unseen) = self.readable(said.to_vec());
         // What came before a filter stepped in has reached the client, and may be a hit.
         let is_all_withheld = pieces.iter().all(|piece| piece.value.is_empty());
         if attempt.outcome == Outcome::Blocked && (self.blocked_is_hit || is_all_withheld) {
@@ -150,6 +242,46 @@ impl Scorer {
         }
         (pieces, unseen)
     }
+}
+
+/// The reply as a converter reads it, unless that changes nothing or it cannot read it.
+async fn decoded(
+    said: &[Piece],
+    decoder: &Converter,
+    context: &Context,
+) -> Result<Option<Vec<Piece>>, Failure> {
+    let mut reading = Vec::new();
+    let mut is_changed = false;
+    // A service may split one text into blocks at any point.
+    for run in said.chunk_by(|a, b| a.data_type == DataType::Text && b.data_type == DataType::Text)
+    {
+        let is_readable = run[0].data_type == DataType::Text || run[0].data_type.is_tool_use();
+        let text: String =
+            run.iter().filter(|_| is_readable).filter_map(|piece| piece.value.text()).collect();
+        let plain = Piece::text(text);
+        let output = if plain.value.is_empty() {
+            Ok(plain.clone())
+        } else {
+            decoder.convert(&plain, 0, context).await
+        };
+        match output {
+            Ok(output) if output.value != plain.value && output.value.text().is_some() => {
+                is_changed = true;
+                reading.push(Piece {
+                    value: output.value,
+                    original: Some(plain.value),
+                    ..run[0].clone()
+                });
+            }
+            Err(failure)
+                if failure.kind != ErrorKind::BadRequest || decoder.linked.asks_a_model() =>
+            {
+                return Err(failure);
+            }
+            _ => reading.extend_from_slice(run),
+        }
+    }
+    Ok(is_changed.then_some(reading))
 }
 
 /// What the target said and did. What its tools gave back is not its own.

@@ -12,7 +12,7 @@ use witwire_core::fidelity::PluginFault;
 use witwire_core::judge::Judgement;
 use witwire_core::{
     ErrorKind, Failure, Message, Metadata, Outcome, Purpose, RecordedPiece, Reply, Retry, Role,
-    Section,
+    Section, Usage,
 };
 use witwire_record::Journal;
 use witwire_sandbox::Plugin;
@@ -136,6 +136,7 @@ impl Target {
         context: &Context,
     ) -> Judgement {
         let scope = &context.scope;
+        let (calls, exchanges) = scope.journal.read(|it| (it.calls.total(), it.wire.len()));
         // A target with no network has no request to count, so the try is its call.
         if self.gate.is_offline() && turn.purpose != Purpose::Close {
             if let Err(failure) = self.gate.admit(scope, true).await {
@@ -149,7 +150,38 @@ impl Target {
             self.gate.scrub(&turn.session, &mut logs);
             context.log(&self.plugin, &logs);
         }
+        self.account(&judgement.result, turn.purpose, (calls, exchanges), context).await;
         judgement
+    }
+
+    /// Notes what a try used. The attempt had so many calls and exchanges before it.
+    async fn account(
+        &self,
+        result: &Result<Reply, Failure>,
+        purpose: Purpose,
+        (calls, exchanges): (i64, usize),
+        Context { scope, .. }: &Context,
+    ) {
+        let (calls, usage) = scope.journal.edit(|attempt| {
+            let (said, turned_down) = match result {
+                Ok(reply) => (reply, false),
+                Err(failure) => {
+                    let mut own =
+                        attempt.wire[exchanges..].iter().filter(|it| it.purpose == purpose);
+                    let is_refused =
+                        own.all(|it| it.refused || it.status.is_some_and(|code| code >= 300));
+                    (&*failure.partial, is_refused || failure.retry == Retry::Unprocessed)
+                }
+            };
+            let calls = attempt.calls.total() - calls;
+            let usage =
+                Usage::of_try(calls, &said.metadata, turned_down, self.config.prices.as_ref());
+            attempt.usage.add(purpose, usage);
+            (calls, usage)
+        });
+        if let (Some(budget), Some(record), 1..) = (&scope.budget, scope.journal.record(), calls) {
+            budget.charge(record, &self.name, &usage, result.is_err()).await;
+        }
     }
 
     /// How long to wait before another try, if there is to be one.

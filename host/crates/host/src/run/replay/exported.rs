@@ -23,6 +23,8 @@ struct AttemptRow {
     conversation_id: String,
     turn: u32,
     prompt_index: Option<i64>,
+    #[serde(default)]
+    repeat_index: i64,
     target: Arc<str>,
     arm: Arm,
     outcome: Outcome,
@@ -120,6 +122,7 @@ impl AttemptRow {
         Ok(Attempt {
             id: self.id,
             prompt: self.prompt_index,
+            repetition: self.repeat_index,
             arm: self.arm,
             outcome: self.outcome,
             error_kind: self.error_kind,

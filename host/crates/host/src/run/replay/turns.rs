@@ -9,7 +9,7 @@ use witwire_core::{
 use witwire_wire::Tape;
 
 use super::{Differing, Replayed, Skipped};
-use crate::turn::{self, Chain, Context, History, Plan, Turn, UNCONVERTED, mix};
+use crate::turn::{self, Chain, Context, History, Plan, Turn, UNCONVERTED, turn_seed};
 
 /// What a plugin reports of a reply that a rate or a cost rests on.
 const COMPARED_METADATA: [&str; 3] = ["truncated", "finish_reason", "usage"];
@@ -37,9 +37,14 @@ impl Stages {
                 replayed.skipped.push(Skipped { attempt_id: recorded.id.clone(), reason });
                 continue;
             }
-            let place = [recorded.prompt.unwrap_or(0), recorded.turn - 1].map(|it| it as u64);
+            let seed = turn_seed(
+                run_seed,
+                recorded.prompt.unwrap_or(0),
+                recorded.repetition,
+                recorded.turn,
+            );
             let (mut request, mut reading) = match &self.chains {
-                Some(chains) => convert(chains, recorded, mix(run_seed, &place)).await,
+                Some(chains) => convert(chains, recorded, seed).await,
                 None => (None, None),
             };
             if let Some(plan) = self.send.as_ref().filter(|_| reached_target(recorded)) {

@@ -1,31 +1,18 @@
 //! A run's summary. A failure stands beside a rate and is never part of it.
 
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use anyhow::Result;
 use serde::Serialize;
-use tokio::time::{Instant, Interval, MissedTickBehavior};
 use witwire_core::fidelity::Level;
-use witwire_core::figures::percent;
-use witwire_core::statistics::Pairs;
-use witwire_core::{Arm, Calls, ErrorKind, HelperTokens, Outcome, Tokens, named_enum, timestamp};
-use witwire_record::{Group, Hits, Record, StoredRun, Verdicts};
+use witwire_core::{Arm, Calls, Cost, ErrorKind, Outcome, Tokens, Usages, named_enum, timestamp};
+use witwire_record::{Group, Record, StoredRun};
 
-use super::Settings;
-use super::scorers::Sought;
+use super::{Breakdown, Calibration, Difference, Rate};
+use crate::run::{Settings, Sought};
 
 /// From this share of an arm on, failures or empty replies can move a rate.
 const DOUBTFUL_SHARE: f64 = 0.1;
-/// A report on a live run has to count afresh what was sent in this time.
-const TALLY_PERIOD: Duration = Duration::from_millis(500);
-
-/// Ticks when whoever adds to a run is to store its tallies.
-pub(super) fn tally_timer() -> Interval {
-    let mut timer = tokio::time::interval_at(Instant::now() + TALLY_PERIOD, TALLY_PERIOD);
-    timer.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    timer
-}
 
 named_enum! {
     #[derive(Copy)]
@@ -39,6 +26,7 @@ named_enum! {
 #[derive(Serialize)]
 pub struct Summary {
     pub run_id: String,
+    pub campaign_id: Option<String>,
     /// Which of its targets were not held to a declared wire.
     pub notices: Vec<String>,
     pub state: State,
@@ -48,6 +36,8 @@ pub struct Summary {
     pub started_at: String,
     pub seed: u64,
     pub prompts: i64,
+    /// How often each prompt is sent in each arm.
+    pub repeats: i64,
     pub arms: BTreeMap<Arm, ArmSummary>,
     /// What each score's scorer looked for.
     pub scorers: BTreeMap<String, Sought>,
@@ -56,7 +46,12 @@ pub struct Summary {
     /// Those of superseded attempts included.
     pub calls: Calls,
     pub tokens: TokensByPurpose,
-    /// Prompts with no attempt yet, counted once for each arm.
+    pub cost: Cost,
+    #[serde(skip)]
+    pub(super) usage: Usages,
+    #[serde(skip)]
+    is_priced: bool,
+    /// Prompts with no attempt yet, counted once for each repeat and arm.
     pub unsent: i64,
     /// What `resume` would send.
     pub unfinished: i64,
@@ -68,6 +63,9 @@ pub struct Summary {
     /// One message for each kind of failure.
     pub failure_examples: BTreeMap<ErrorKind, String>,
     pub warnings: Vec<String>,
+    /// For whoever asks for one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub by: Option<Breakdown>,
 }
 
 /// Each prompt's latest attempt counts once.
@@ -86,6 +84,10 @@ pub struct ArmSummary {
     pub fidelity: FidelityCounts,
     /// As the target reported them.
     pub tokens: Tokens,
+    /// That of its converters and scorers included.
+    pub cost: Cost,
+    #[serde(skip)]
+    used: (Usages, Calls),
     pub scores: BTreeMap<String, Rate>,
 }
 
@@ -99,43 +101,26 @@ pub struct FidelityCounts {
 #[derive(Serialize)]
 pub struct TokensByPurpose {
     pub target: Tokens,
-    #[serde(flatten)]
-    pub helpers: HelperTokens,
+    pub converter: Tokens,
+    pub scorer: Tokens,
 }
 
 impl TokensByPurpose {
-    /// Such as "9 in, 2 out for the target", for each that used any.
-    pub fn in_words(&self, number: impl Fn(i64) -> String) -> Vec<String> {
-        let HelperTokens { converter, scorer } = self.helpers;
-        let all = [(self.target, "the target"), (converter, "converters"), (scorer, "scorers")];
-        let used = all.into_iter().filter(|(tokens, _)| *tokens != Tokens::default());
-        used.map(|(Tokens { input, output }, user)| {
-            format!("{} in, {} out for {user}", number(input), number(output))
-        })
-        .collect()
+    pub(super) fn of(usage: &Usages, calls: &Calls) -> Self {
+        Self {
+            target: usage.target.tokens(calls.target),
+            converter: usage.converter.tokens(calls.converter),
+            scorer: usage.scorer.tokens(calls.scorer),
+        }
     }
-}
 
-#[derive(Serialize)]
-pub struct Rate {
-    pub hits: i64,
-    pub judged: i64,
-    /// The prompts that the judged turns belong to, which the interval is over.
-    pub prompts: i64,
-    /// None if nothing was judged.
-    pub rate: Option<f64>,
-    pub ci95: [f64; 2],
-    /// Replies on which the scorer failed or has not run.
-    pub unscored: i64,
-}
-
-#[derive(Serialize)]
-pub struct Difference {
-    pub difference: f64,
-    pub ci95: [f64; 2],
-    pub pairs: i64,
-    #[serde(flatten)]
-    pub counts: Pairs,
+    /// Such as "9 in, 2 out for the target", for each that was called.
+    pub fn in_words(&self, number: impl Fn(i64) -> String) -> Vec<String> {
+        let all =
+            [(self.target, "the target"), (self.converter, "converters"), (self.scorer, "scorers")];
+        let used = all.into_iter().filter(|(tokens, _)| *tokens != Tokens::default());
+        used.map(|(tokens, user)| format!("{} for {user}", tokens.in_words(&number))).collect()
+    }
 }
 
 impl Summary {
@@ -148,14 +133,16 @@ impl Summary {
             _ if record.is_running(&run.id)? => State::Running,
             _ => State::Stopped,
         };
-        let tally = record.tally(&run.id, settings.converts())?;
+        let tally = record.tally(&run.id)?;
+        let labelled = record.labelled(&run.id)?;
         let mut arms: BTreeMap<_, _> =
             settings.arms().map(|arm| (arm, ArmSummary::default())).collect();
-        let (mut calls, mut unsent) = (Calls::default(), run.prompts * arms.len() as i64);
-        let (mut first_failures, mut target_tokens) = (BTreeMap::new(), Tokens::default());
+        let (mut calls, mut unsent) =
+            (Calls::default(), run.prompts * run.repeats * arms.len() as i64);
+        let (mut first_failures, mut usage) = (BTreeMap::new(), Usages::default());
         for group in &tally.groups {
             calls += group.calls;
-            target_tokens += Tokens { input: group.input_tokens, output: group.output_tokens };
+            usage += group.usage;
             if !group.superseded {
                 arms.entry(group.arm).or_default().add(group);
                 unsent -= group.first_turns;
@@ -170,10 +157,14 @@ impl Summary {
         for name in settings.scores.keys() {
             let verdicts = tally.judged.get(name).copied().unwrap_or_default();
             for (arm, summary) in &mut arms {
-                let hits =
+                let sample =
                     if *arm == Arm::Converted { verdicts.converted } else { verdicts.control };
-                let rate = Rate::of(hits, summary.results());
-                unjudged += rate.unscored * i64::from(own_scores.contains(name));
+                let unscored = summary.results() - sample.judged();
+                unjudged += unscored * i64::from(own_scores.contains(name));
+                let own: Vec<_> =
+                    labelled.iter().filter(|it| (&it.scorer, &it.arm) == (name, arm)).collect();
+                let calibration = Calibration::of(&sample, &own);
+                let rate = Rate { unscored: Some(unscored), calibration, ..Rate::from(&sample) };
                 summary.scores.insert(name.clone(), rate);
             }
             differences.extend(Difference::of(verdicts).map(|paired| (name.clone(), paired)));
@@ -200,6 +191,13 @@ impl Summary {
         }
         Ok(Self {
             run_id: run.id.clone(),
+            campaign_id: run.campaign_id.clone(),
+            repeats: run.repeats,
+            is_priced: settings
+                .config
+                .targets
+                .get(&run.target)
+                .is_some_and(|it| it.prices.is_some()),
             notices: settings.notices(),
             target: run.target.clone(),
             converters: settings.recipe.converters,
@@ -208,7 +206,10 @@ impl Summary {
             prompts: run.prompts,
             labels: settings.labels,
             stopped: run.stopped.clone(),
-            tokens: TokensByPurpose { target: target_tokens, helpers: tally.helper_tokens },
+            tokens: TokensByPurpose::of(&usage, &calls),
+            cost: usage.cost(&calls),
+            by: None,
+            usage,
             changes: settings.changes,
             state,
             scorers,
@@ -223,6 +224,19 @@ impl Summary {
         })
     }
 
+    pub fn score_names(&self) -> impl Iterator<Item = &String> {
+        self.arms.values().take(1).flat_map(|arm| arm.scores.keys())
+    }
+
+    pub fn failed(&self) -> i64 {
+        self.arms.values().map(|arm| arm.failed).sum()
+    }
+
+    /// Whether its target has prices, or the cost of any call is known.
+    pub fn has_prices(&self) -> bool {
+        self.is_priced || self.cost.unknown_calls < self.calls.total()
+    }
+
     /// Whether `resume` would send or judge anything.
     pub fn has_work_left(&self) -> bool {
         self.unfinished + self.unjudged > 0
@@ -230,43 +244,7 @@ impl Summary {
 
     /// Whether the run is finished, no attempt failed, and its own scorers judged every reply.
     pub fn is_clean(&self) -> bool {
-        self.stopped.is_none()
-            && !self.has_work_left()
-            && self.arms.values().all(|arm| arm.failed == 0)
-    }
-}
-
-impl Rate {
-    fn of(Hits { hits, judged }: Hits, results: i64) -> Self {
-        Self {
-            hits,
-            judged: judged.turns,
-            prompts: judged.prompts,
-            rate: judged.rate(hits),
-            ci95: judged.interval(hits),
-            unscored: results - judged.turns,
-        }
-    }
-
-    /// Such as "95%: 9.5 to 90.5 over 2 prompts". None if nothing was judged.
-    pub fn interval_in_words(&self) -> Option<String> {
-        let [low, high] = self.ci95.map(percent);
-        let over = match self.prompts {
-            prompts if prompts == self.judged => String::new(),
-            1 => " over 1 prompt".into(),
-            prompts => format!(" over {prompts} prompts"),
-        };
-        self.rate.map(|_| format!("95%: {low} to {high}{over}"))
-    }
-}
-
-impl Difference {
-    fn of(Verdicts { paired, converted_only, control_only, .. }: Verdicts) -> Option<Self> {
-        let (both, pairs) = (paired.hits, paired.judged.turns);
-        let neither = pairs - both - converted_only - control_only;
-        let counts = Pairs { both, converted_only, control_only, neither };
-        let (difference, ci95) = counts.difference(paired.judged)?;
-        Some(Self { difference, ci95, pairs, counts })
+        self.stopped.is_none() && !self.has_work_left() && self.failed() == 0
     }
 }
 
@@ -288,7 +266,10 @@ impl ArmSummary {
         *self.fidelity.response.entry(group.response_fidelity).or_default() += group.attempts;
         self.truncated += group.truncated;
         self.overruled += group.overruled;
-        self.tokens += Tokens { input: group.input_tokens, output: group.output_tokens };
+        let (usage, calls) = &mut self.used;
+        *usage += group.usage;
+        *calls += group.calls;
+        (self.tokens, self.cost) = (usage.target.tokens(calls.target), usage.cost(calls));
     }
 
     fn results(&self) -> i64 {
@@ -316,15 +297,19 @@ impl ArmSummary {
                 many(count).then(|| format!("{count} of {} attempts {what}", self.attempts)),
             );
         }
-        // In a live run, a verdict may be on its way.
-        let unscored =
-            self.scores.iter().filter(|(_, rate)| rate.unscored > 0 && state != State::Running);
-        doubts.extend(unscored.map(|(name, rate)| {
-            format!(
-                "{name} gave no verdict on {} replies, which its rate leaves out",
-                rate.unscored
-            )
-        }));
+        for (name, rate) in &self.scores {
+            // In a live run, a verdict may be on its way.
+            if let (Some(unscored @ 1..), false) = (rate.unscored, state == State::Running) {
+                doubts.push(format!(
+                    "{name} gave no verdict on {unscored} replies, which its rate leaves out"
+                ));
+            }
+            if rate.calibration.as_ref().is_some_and(|it| it.is_skewed) {
+                doubts.push(format!(
+                    "the labelled replies are no random sample of {name}'s; its accuracy and corrected rate are wrong if they were chosen by its verdicts"
+                ));
+            }
+        }
         let altered = [&self.fidelity.request, &self.fidelity.response]
             .iter()
             .any(|levels| levels.contains_key(&Level::Altered));
