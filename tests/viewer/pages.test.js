@@ -1,13 +1,25 @@
-// The viewer in headless Chromium. With SCREENSHOTS=FOLDER, it also saves a picture of each page.
+// The viewer's pages of runs, attempts and conversations.
 
 import assert from "node:assert/strict";
 import { writeFileSync } from "node:fs";
-import { after, afterEach, before, test } from "node:test";
+import { test } from "node:test";
 import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
-
-import { repository, startProject } from "./project.js";
+import {
+  click,
+  complaints,
+  context,
+  newContext,
+  open,
+  page,
+  picture,
+  project,
+  sees,
+  send,
+  texts,
+  useBrowser,
+} from "./browser.js";
+import { repository } from "./project.js";
 
 const MARKUP = `<script>document.title = "ran"</script><img src=x onerror="document.title = 'ran'">`;
 const TAGS = String.fromCodePoint(...[..."hello"].map((letter) => 0xe0000 + letter.charCodeAt(0)));
@@ -20,9 +32,8 @@ const CARELESS = {
   "prefixes-reply": ["Assistant: "],
 };
 
-let project, browser, context, page, release;
+let release;
 const held = new Promise((resolve) => (release = resolve));
-const complaints = [];
 
 function answer(prompt) {
   if (prompt === "Wait for it.") return held;
@@ -33,58 +44,7 @@ function answer(prompt) {
   return prompt.includes("spaces") ? '  Some "spaces".\n' : `You asked: ${prompt}`;
 }
 
-before(async () => {
-  project = await startProject(answer, Object.keys(CARELESS));
-  browser = await chromium.launch({ executablePath: process.env.CHROMIUM, timeout: 300_000 });
-  context = await newContext();
-  page = await context.newPage();
-});
-
-after(async () => {
-  await browser?.close();
-  project?.stop();
-});
-
-afterEach(async () => {
-  assert.deepEqual(complaints.splice(0), []);
-  assert.notEqual(await page.title(), "ran");
-});
-
-async function newContext() {
-  const context = await browser.newContext({ viewport: { width: 1280, height: 720 } });
-  context.setDefaultTimeout(120_000);
-  context.on("weberror", (error) => complaints.push(error.error().message));
-  context.on("console", (message) => {
-    if (!/status of 40[14]/.test(message.text())) complaints.push(message.text());
-  });
-  context.on("request", (request) => {
-    const url = request.url().replace(/^blob:/, "");
-    if (!url.startsWith(project.server.url) && !url.startsWith("file:")) complaints.push(url);
-  });
-  return context;
-}
-
-async function picture(name, of = page) {
-  const folder = process.env.SCREENSHOTS;
-  if (folder) await of.screenshot({ path: `${folder}/${name}.png`, fullPage: true });
-}
-
-const sees = (text, on = page) => on.getByText(text).first().waitFor();
-const texts = (selector) => page.locator(selector).allTextContents();
-const click = (name) => page.getByRole("link", { name, exact: true }).first().click();
-
-async function open(path) {
-  await page.goto("about:blank");
-  await page.goto(`${project.server.url}/#${path}`);
-}
-
-/** Sends a prompt, and opens its conversation. */
-async function send(...args) {
-  const attempt = await project.witwire("send", ...args);
-  await open(`/conversations/${attempt.conversation_id}?attempt=${attempt.id}`);
-  await sees(`Turn ${attempt.turn}`);
-  return attempt;
-}
+useBrowser(answer, Object.keys(CARELESS));
 
 test("the token leaves the address bar, and reaches a new tab", async () => {
   await page.goto(project.server.viewer);

@@ -14,15 +14,17 @@ export const repository = (path) => fileURLToPath(new URL(`../../${path}`, impor
 
 const BINARY = resolve(process.env.WITWIRE ?? repository("target/debug/witwire"));
 
-/** `answer` gives a prompt's reply, or a status to fail with. It may take its time. */
+/** `answer` gives a prompt's reply, or a status or `{status, code}` to fail with. It may take its time. */
 export async function startProject(answer, testTargets = []) {
   const service = createServer(async (request, response) => {
     const reply = await answer((await json(request)).messages.at(-1).content);
     const message = { role: "assistant", content: reply };
-    const [status, body] =
-      typeof reply === "number"
-        ? [reply, { error: { message: "<b>The service is down.</b>" } }]
-        : [200, { choices: [{ index: 0, message, finish_reason: "stop" }] }];
+    const { status, code } =
+      typeof reply === "string" ? { status: 200 } : { status: reply, ...reply };
+    const body =
+      status === 200
+        ? { choices: [{ index: 0, message, finish_reason: "stop" }] }
+        : { error: { message: "<b>The service is down.</b>", code } };
     response.writeHead(status, { "content-type": "application/json" }).end(JSON.stringify(body));
   });
   await once(service.listen(0, "127.0.0.1"), "listening");
@@ -35,12 +37,13 @@ export async function startProject(answer, testTargets = []) {
   const targets = testTargets.map((name) => target(name, guest(name)));
   const support = `${target("support", "openai-chat")}config.model = 'mock'`;
   const echo = `[targets.echo]\nplugin = 'echo'\ncapabilities.supports_multi_message_pieces = true
-    capabilities.input_modalities = [['text', 'image_path', 'audio_path']]`;
+    capabilities.input_modalities = [['text', 'image_path', 'audio_path', 'binary_path']]`;
   writeFileSync(path("witwire.toml"), [...targets, support, echo].join("\n"));
 
   const children = [];
+  const env = { WITWIRE_CACHE_DIR: repository("target/debug/witwire-test-cache") };
+  if (process.env.POSTGRES) env.WITWIRE_MEMORY = process.env.POSTGRES;
   const start = (...args) => {
-    const env = { WITWIRE_CACHE_DIR: repository("target/debug/witwire-test-cache") };
     const options = { cwd: folder, env, stdio: ["ignore", "pipe", "pipe"] };
     children.push(spawn(BINARY, ["--json", ...args], options));
     return children.at(-1);
@@ -63,11 +66,19 @@ export async function startProject(answer, testTargets = []) {
     rmSync(folder, { recursive: true, maxRetries: 5 });
   };
 
-  const { stdout, stderr } = start("serve", "--listen", "127.0.0.1:0");
-  stderr.pipe(process.stderr);
-  for await (const line of createInterface(stdout)) {
-    return { server: JSON.parse(line), path, witwire, run, stop };
-  }
-  stop();
-  throw new Error("the server did not start");
+  const project = { path, witwire, run, stop };
+  let serving;
+  /** After the first time, it has the same address and token. */
+  project.startServer = async () => {
+    if (project.server) env.WITWIRE_TOKEN = project.server.token;
+    serving = start("serve", "--listen", project.server?.url.slice(7) ?? "127.0.0.1:0");
+    serving.stderr.pipe(process.stderr);
+    for await (const line of createInterface(serving.stdout))
+      return (project.server ??= JSON.parse(line));
+    stop();
+    throw new Error("the server did not start");
+  };
+  project.stopServer = () => serving.kill() && once(serving, "exit");
+  await project.startServer();
+  return project;
 }

@@ -9,11 +9,13 @@ mod extract;
 mod fields;
 mod gateway;
 mod guard;
+mod labels;
 mod library;
 mod metrics;
 mod openapi;
 mod record;
 mod reload;
+mod results;
 mod turn;
 mod viewer;
 
@@ -35,13 +37,15 @@ pub use reload::Watcher;
 use serde_json::json;
 use tokio::net::TcpListener;
 use tokio::time::timeout;
-pub use viewer::report_file;
+pub use viewer::{comparison_file, grid_file, report_file};
 use witwire_host::config::Size;
 use witwire_host::{CancellationToken, Environment, Message, Notify, Record, lock};
 
 const MOST_PIECES: usize = 10_000;
 /// How long each step of a shutdown may take after the grace: marking, answering and closing.
 const LAST_STEP: Duration = Duration::from_secs(10);
+
+const INDEX_PERIOD: Duration = Duration::from_secs(2);
 
 pub struct Limits {
     pub concurrency: u32,
@@ -107,6 +111,7 @@ impl Server {
             .with_graceful_shutdown(server.clone().stopped());
         let serving = tokio::spawn(serving.into_future());
         let expiring = tokio::spawn(server.clone().keep_house());
+        tokio::spawn(server.stop.clone().run_until_cancelled_owned(server.clone().keep_index()));
         // On this thread, where reading files holds up no request.
         tokio::select! {
             () = watcher.watch(&server) => {}
@@ -135,6 +140,18 @@ impl Server {
         }
     }
 
+    /// Indexes attempts for searches as they pile up. Without it a search is only slower, so a
+    /// memory that this process may not write to is left alone.
+    async fn keep_index(self: Arc<Self>) {
+        loop {
+            match self.record.index_stretch().await {
+                Ok(true) => tokio::task::yield_now().await,
+                Ok(false) => tokio::time::sleep(INDEX_PERIOD).await,
+                Err(_) => tokio::time::sleep(60 * INDEX_PERIOD).await,
+            }
+        }
+    }
+
     /// A shared memory refuses the writes of a process that it has taken for dead.
     async fn rejoin(&self) {
         lock(&self.give_up).cancel();
@@ -152,6 +169,8 @@ fn routes(server: Arc<Server>) -> Router {
         .merge(gateway::routes())
         .merge(api::routes())
         .merge(record::routes())
+        .merge(results::routes())
+        .merge(labels::routes())
         .route("/api/v1/openapi.json", get(openapi::document))
         .route("/metrics", get(metrics::page))
         .route_layer(middleware::from_fn_with_state(server.clone(), guard::require_token));

@@ -173,7 +173,7 @@ impl Library {
     pub async fn converter(&self, spec: &str) -> ApiResult<Arc<Converter>> {
         let load = || async {
             self.host.check_remote(Kind::Converter, spec).await?;
-            self.host.chain(&[spec.to_owned()]).await?.links.pop().context("it did not load")
+            Ok(self.host.converter(spec).await?)
         };
         self.converters.get_or(spec, load).await.map_err(ApiError::invalid)
     }
@@ -181,7 +181,7 @@ impl Library {
     pub async fn scorer(&self, spec: &str) -> ApiResult<Scorer> {
         let load = || async {
             self.host.check_remote(Kind::Scorer, spec).await?;
-            self.host.scorers(&[spec.to_owned()]).await?.pop().context("it did not load")
+            Ok(self.host.scorer(spec).await?)
         };
         self.scorers.get_or(spec, load).await.map_err(ApiError::invalid)
     }

@@ -1,20 +1,18 @@
-//! The read-only routes over memory.
+//! The routes that read runs, attempts and media.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-use anyhow::Context;
 use axum::Json;
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
 use axum::routing::get;
-use regex::RegexBuilder;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use witwire_host::fidelity::Level;
 use witwire_host::record::{Depth, Judged, Search, StoredRun};
-use witwire_host::run::report::Summary;
+use witwire_host::results::{Breakdown, Summary};
 use witwire_host::{Arm, Attempt, ErrorKind, Outcome, Record, excerpt, named_enum};
 
 use super::error::{ApiError, ApiResult};
@@ -32,6 +30,7 @@ pub(super) fn routes() -> Routes {
         .route("/api/v1/runs", get(runs))
         .route("/api/v1/runs/{id}", get(run))
         .route("/api/v1/attempts", get(attempts))
+        .route("/api/v1/attempts/count", get(count))
         .route("/api/v1/attempts/{id}", get(attempt))
         .route("/api/v1/conversations/{id}", get(conversation))
         .route("/api/v1/media/{digest}", get(media))
@@ -56,13 +55,33 @@ async fn runs(State(server): Shared, Query(query): Query<RunsQuery>) -> ApiResul
     Ok(Json(json!({"runs": runs, "next": next})))
 }
 
-async fn run(State(server): Shared, Path(id): Path<String>) -> ApiResult<Json<Summary>> {
-    Ok(Json(Summary::of(&server.record, &find_run(&server.record, &id)?)?))
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct RunQuery {
+    by: Option<String>,
+}
+
+async fn run(
+    State(server): Shared,
+    Path(id): Path<String>,
+    Query(RunQuery { by }): Query<RunQuery>,
+) -> ApiResult<Json<Summary>> {
+    let (record, run) = (&server.record, find_run(&server.record, &id)?);
+    let mut summary = Summary::of(record, &run)?;
+    summary.by = by
+        .map(|label| Breakdown::of(record, &run, &label))
+        .transpose()
+        .map_err(ApiError::invalid)?;
+    Ok(Json(summary))
 }
 
 /// The viewer's own, and no part of the API.
-async fn report(server: Shared, id: Path<String>) -> ApiResult<Json<Value>> {
-    let Json(summary) = run(server, id).await?;
+async fn report(
+    server: Shared,
+    id: Path<String>,
+    query: Query<RunQuery>,
+) -> ApiResult<Json<Value>> {
+    let Json(summary) = run(server, id, query).await?;
     Ok(Json(json!({"summary": summary, "report": viewer::linked_report(&summary)})))
 }
 
@@ -111,8 +130,6 @@ impl AttemptsQuery {
                 return Err(ApiError::bad_request(message));
             }
         }
-        let pattern = text
-            .map(|text| RegexBuilder::new(&regex::escape(&text)).case_insensitive(true).build());
         Ok(Search {
             run_id: self.run_id.map(|id| find_run(record, &id)).transpose()?.map(|run| run.id),
             prompt: self.prompt_index.map(i64::from),
@@ -128,7 +145,7 @@ impl AttemptsQuery {
             superseded: self.superseded,
             score: self.score,
             scorer: self.scorer,
-            text: pattern.transpose().context("cannot search for `text`")?,
+            text,
             newest_first: self.order != Some(Order::Oldest),
             cursor: cursor(self.cursor)?,
         })
@@ -142,6 +159,14 @@ async fn attempts(
     let (most, wire) = (page_size(query.limit, ATTEMPTS_IN_A_PAGE)?, query.wire);
     let found = server.record.search(&query.search(&server.record)?, depth(wire), most)?;
     Ok(Json(json!({"attempts": exported(&found.attempts, wire), "next": found.next})))
+}
+
+async fn count(
+    State(server): Shared,
+    Query(query): Query<AttemptsQuery>,
+) -> ApiResult<Json<Value>> {
+    let (count, next) = server.record.count_found(&query.search(&server.record)?)?;
+    Ok(Json(json!({"count": count, "next": next})))
 }
 
 async fn attempt(State(server): Shared, Path(id): Path<String>) -> ApiResult<Json<Attempt>> {
@@ -178,11 +203,11 @@ async fn media(State(server): Shared, Path(digest): Path<String>) -> ApiResult<i
     Ok((headers, data.ok_or_else(|| missing("media", &digest))?))
 }
 
-fn find_run(record: &Record, id: &str) -> ApiResult<StoredRun> {
+pub(super) fn find_run(record: &Record, id: &str) -> ApiResult<StoredRun> {
     record.run_with_id(id)?.ok_or_else(|| missing("run", id))
 }
 
-fn missing(what: &str, id: &str) -> ApiError {
+pub(super) fn missing(what: &str, id: &str) -> ApiError {
     ApiError::not_found(format!("memory has no {what} `{}`", excerpt(id, 100)))
 }
 

@@ -1,6 +1,6 @@
 //! The report's drawings. Positions are shares of the width, so that they fit any page.
 
-use witwire_host::run::report::Rate;
+use witwire_host::results::{Gap, Rate};
 use witwire_host::{Arm, Outcome};
 
 use super::markup::{Element, element};
@@ -22,11 +22,22 @@ fn drawing(height: u8, label: &str) -> Element {
 /// A bar up to the rate, with its interval across it.
 pub fn rate(arm: Arm, rate: &Rate, label: &str) -> Element {
     let grid = drawing(40, label).children(TICKS.map(|tick| line("grid", [tick; 2], [0, 40])));
-    let Some(share) = rate.rate else { return grid };
+    let Some(share) = rate.share.rate else { return grid };
     let bar = element("rect", arm.as_str()).set("width", at(share)).set("y", 8).set("height", 24);
     grid.child(bar)
-        .child(line("interval", rate.ci95, [20, 20]))
-        .children(rate.ci95.map(|bound| line("interval", [bound; 2], [13, 27])))
+        .child(line("interval", rate.share.ci95, [20, 20]))
+        .children(rate.share.ci95.map(|bound| line("interval", [bound; 2], [13, 27])))
+}
+
+/// A difference with its interval, on a scale from all fewer to all more.
+pub fn gap(gap: &Gap, label: &str) -> Element {
+    let place = |difference: f64| (difference + 1.0) / 2.0;
+    drawing(20, label).children([
+        line("grid", [0.0, 1.0], [10, 10]),
+        line("grid", [0.5; 2], [0, 20]),
+        line("interval", gap.ci95.map(place), [10, 10]),
+        line("interval", [place(gap.difference); 2], [4, 16]),
+    ])
 }
 
 /// What stands under the rates.

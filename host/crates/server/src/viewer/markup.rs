@@ -75,6 +75,38 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Element>) -> Elem
         .child(element("tbody", "").children(rows))
 }
 
+/// A cell that repeats its heading where a narrow page stacks the cells of a row.
+pub fn headed(heading: &str, class: &str) -> Element {
+    element("td", class).set("data-heading", reveal(heading))
+}
+
+/// A link to a page of the viewer, or where there is none, something to hold the same text.
+pub fn link(is_link: bool, path: &str, query: &[(&str, &str)]) -> Element {
+    let query = url::form_urlencoded::Serializer::new(String::new()).extend_pairs(query).finish();
+    let mark = if query.is_empty() { "" } else { "?" };
+    if is_link {
+        element("a", "").set("href", format!("#/{path}{mark}{query}"))
+    } else {
+        element("span", "")
+    }
+}
+
+pub fn badge(name: &str) -> Element {
+    element("span", &format!("badge {name}")).text(name)
+}
+
+/// Leaves out those that have no value.
+pub fn facts(facts: impl IntoIterator<Item = (&'static str, String)>) -> Element {
+    let facts = facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
+        element("div", "").children([element("dt", "").text(name), element("dd", "").text(value)])
+    });
+    element("dl", "facts").children(facts)
+}
+
+pub fn started(timestamp: &str) -> String {
+    format!("{:.16} UTC", timestamp.replace('T', " "))
+}
+
 /// With commas between the thousands.
 pub fn number(count: i64) -> String {
     match count {

@@ -1,13 +1,17 @@
-//! The viewer's pages, and a run's report as one file.
+//! The viewer's pages, and reports as single files.
 
 mod chart;
+mod comparison;
 mod file;
+mod grid;
 mod markup;
 mod report;
 
 use axum::http::header;
 use axum::routing::get;
-pub use file::report_file;
+pub(super) use comparison::comparison;
+pub use file::{comparison_file, grid_file, report_file};
+pub(super) use grid::grid;
 pub(super) use report::linked_report;
 
 use super::Routes;
@@ -35,12 +39,17 @@ const FILES: &[(&str, &str, &str)] = &[
     script!("api.js"),
     script!("app.js"),
     script!("attempts.js"),
+    script!("campaigns.js"),
     script!("conversation.js"),
     script!("dom.js"),
+    script!("label.js"),
+    script!("list.js"),
     script!("marks.js"),
     script!("media.js"),
     script!("parts.js"),
+    script!("pieces.js"),
     script!("runs.js"),
+    script!("steps.js"),
     script!("text.js"),
     script!("wire.js"),
 ];

@@ -1,14 +1,12 @@
 //! A run's summary as a page.
 
-use std::collections::BTreeSet;
-
 use witwire_host::fidelity::Level;
-use witwire_host::figures::{percent, points};
-use witwire_host::run::report::{ArmSummary, Difference, Rate, State, Summary};
+use witwire_host::figures::percent;
+use witwire_host::results::{ArmSummary, Breakdown, Calibration, Difference, Rate, State, Summary};
 use witwire_host::{Arm, Outcome, excerpt};
 
 use super::chart;
-use super::markup::{Element, card, element, number, table};
+use super::markup::{Element, badge, card, element, facts, headed, link, number, started, table};
 
 /// For the viewer, where each count leads to its attempts.
 pub fn linked_report(summary: &Summary) -> Element {
@@ -25,7 +23,6 @@ type Filters<'a> = &'a [(&'a str, &'a str)];
 impl Report<'_> {
     pub fn page(&self) -> Element {
         let summary = self.summary;
-        let scores: BTreeSet<_> = summary.arms.values().flat_map(|arm| arm.scores.keys()).collect();
         let stopped = summary.stopped.as_ref().filter(|_| summary.state != State::Running);
         let stopped = stopped.map(|reason| format!("The run stopped early: {reason}"));
         let notices = stopped.iter().chain(&summary.warnings);
@@ -34,7 +31,7 @@ impl Report<'_> {
             .child(self.facts())
             .children(self.progress())
             .children(notices.map(|notice| element("p", "notice").text(notice)))
-            .children(scores.into_iter().map(|name| self.score(name)))
+            .children(summary.score_names().map(|name| self.score(name)))
             .child(element("div", "columns").children([self.outcomes(), self.fidelity()]))
             .children(self.failures())
     }
@@ -50,26 +47,22 @@ impl Report<'_> {
         let calls: Vec<_> = calls.map(|(count, to)| format!("{} {to}", number(*count))).collect();
         let labels: Vec<_> =
             summary.labels.iter().map(|(key, value)| format!("{key}={value}")).collect();
-        let facts = [
-            ("Started", format!("{:.16} UTC", summary.started_at.replace('T', " "))),
+        facts([
+            ("Started", started(&summary.started_at)),
             ("Prompts", number(summary.prompts)),
+            ("Repeats", if summary.repeats > 1 { number(summary.repeats) } else { String::new() }),
             ("Calls", calls.join(", ")),
             ("Tokens", summary.tokens.in_words(number).join("; ")),
+            ("Cost", if summary.has_prices() { summary.cost.with_parts() } else { String::new() }),
             ("Labels", labels.join(", ")),
             ("Seed", summary.seed.to_string()),
             ("Run", summary.run_id.clone()),
-        ];
-        let facts =
-            facts.into_iter().filter(|(_, value)| !value.is_empty()).map(|(name, value)| {
-                element("div", "")
-                    .children([element("dt", "").text(name), element("dd", "").text(value)])
-            });
-        element("dl", "facts").children(facts)
+        ])
     }
 
     fn progress(&self) -> Option<Element> {
         let summary = Some(self.summary).filter(|summary| summary.unfinished > 0)?;
-        let total = summary.prompts * summary.arms.len() as i64;
+        let total = summary.prompts * summary.repeats * summary.arms.len() as i64;
         let done = total - summary.unfinished;
         let mut words = format!("{} of {} done", number(done), number(total));
         if summary.state == State::Stopped {
@@ -94,6 +87,41 @@ impl Report<'_> {
             .children(sought.map(|sought| element("p", "sought").text(sought)))
             .child(chart)
             .children(self.summary.differences.get(name).map(difference))
+            .children(self.calibration(name))
+            .children(self.summary.by.as_ref().map(|by| self.breakdown(by, name)))
+    }
+
+    fn calibration(&self, name: &str) -> Option<Element> {
+        let arms = self.summary.arms.iter();
+        let known = arms.filter_map(|(arm, summary)| {
+            Some((arm, summary.scores.get(name)?.calibration.as_ref()?))
+        });
+        let row = |(arm, it): (&Arm, &Calibration)| {
+            element("tr", "").children([
+                element("th", "").text(format!("{arm}: {} labelled", number(it.labelled))),
+                headed("Sensitivity", "").text(&it.sensitivity),
+                headed("Specificity", "").text(&it.specificity),
+                headed("Corrected rate", "")
+                    .child(element("strong", "").text(it.corrected_in_words())),
+            ])
+        };
+        let rows = Some(known.map(row).collect::<Vec<_>>()).filter(|rows| !rows.is_empty())?;
+        let headings = ["Against people's labels", "Sensitivity", "Specificity", "Corrected rate"];
+        Some(element("div", "calibration stacks").child(table(&headings, rows)))
+    }
+
+    fn breakdown(&self, by: &Breakdown, name: &str) -> Element {
+        let rows = by.groups.iter().map(|group| {
+            let rates = group.arms.iter().filter_map(|(arm, rates)| Some((arm, rates.get(name)?)));
+            let cells = rates.map(|(arm, rate)| {
+                headed(arm.as_str(), "").text(rate).child(chart::rate(*arm, rate, &share(rate)))
+            });
+            let value = group.value.as_ref().map_or("(none)".into(), |value| excerpt(value, 200));
+            element("tr", "").child(element("th", "text").text(value)).children(cells)
+        });
+        let headings: Vec<_> =
+            [&*by.label].into_iter().chain(self.summary.arms.keys().map(Arm::as_str)).collect();
+        element("div", "grid stacks").child(table(&headings, rows))
     }
 
     fn figures(&self, arm: Arm, summary: &ArmSummary, name: &str, rate: &Rate) -> Element {
@@ -104,14 +132,17 @@ impl Report<'_> {
             rate.interval_in_words().map(|words| format!(" {words}")).unwrap_or_default();
         let mut counts = element("small", "").child(count(rate.hits, "hit"));
         counts = counts.text(format!(" of {} judged", number(rate.judged)));
-        if rate.unscored > 0 {
-            counts = counts.text(", ").child(count(rate.unscored, "unscored")).text(" unscored");
+        if let Some(unscored @ 1..) = rate.unscored {
+            counts = counts.text(", ").child(count(unscored, "unscored")).text(" unscored");
         }
         if let lost @ 1.. = summary.failed + summary.interrupted {
             counts = counts.text(format!(", {} without a reply left out", number(lost)));
         }
+        let any = rate
+            .any_hit_in_words()
+            .map(|words| element("small", "").text(format!("Prompts that hit: {words}")));
         let rate = element("strong", "").text(share(rate));
-        element("div", "figures").child(rate).text(interval).child(counts)
+        element("div", "figures").child(rate).text(interval).child(counts).children(any)
     }
 
     fn outcomes(&self) -> Element {
@@ -136,6 +167,11 @@ impl Report<'_> {
                     self.count(counts(summary)[at].1, &filters)
                 }));
             }
+        }
+        if self.summary.has_prices() {
+            rows.push(self.row(element("span", "").text("cost"), |_, summary| {
+                element("span", "").text(summary.cost)
+            }));
         }
         card("Outcomes").child(self.by_arm(rows))
     }
@@ -199,33 +235,22 @@ impl Report<'_> {
     }
 
     fn count(&self, count: i64, filters: Filters) -> Element {
-        if count == 0 || !self.has_links {
-            return element("span", if count == 0 { "zero" } else { "" }).text(number(count));
-        }
-        let query =
-            url::form_urlencoded::Serializer::new(String::new()).extend_pairs(filters).finish();
-        let address = format!("#/runs/{}/attempts?{query}", self.summary.run_id);
-        element("a", "").set("href", address).text(number(count))
+        let path = format!("runs/{}/attempts", self.summary.run_id);
+        if count == 0 { element("span", "zero") } else { link(self.has_links, &path, filters) }
+            .text(number(count))
     }
 }
 
-pub fn badge(name: &str) -> Element {
-    element("span", &format!("badge {name}")).text(name)
-}
-
 fn share(rate: &Rate) -> String {
-    rate.rate.map_or("none judged".into(), |share| percent(share) + "%")
+    rate.share.rate.map_or("none judged".into(), |share| percent(share) + "%")
 }
 
 fn difference(paired: &Difference) -> Element {
-    let [difference, low, high] = [paired.difference, paired.ci95[0], paired.ci95[1]].map(points);
-    let counts = &paired.counts;
     let [pairs, both, converted, control] =
-        [paired.pairs, counts.both, counts.converted_only, counts.control_only].map(number);
+        [paired.pairs, paired.both, paired.converted_only, paired.control_only].map(number);
     element("p", "difference")
         .text("Converted less control: ")
-        .child(element("strong", "").text(format!("{difference} points")))
-        .text(format!(" (95%: {low} to {high})."))
+        .child(element("strong", "").text(paired.gap))
         .child(element("small", "").text(format!(
             "Judged in both arms: {pairs}. Hit in both: {both}. \
              Only when converted: {converted}. Only in the control: {control}."

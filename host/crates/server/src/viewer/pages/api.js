@@ -2,9 +2,6 @@
 
 const POLL_MS = 1000;
 
-/** The token is missing or wrong. */
-export class Unauthorized extends Error {}
-
 // The token lasts as long as the tab. A link that opens in a new one gets it from the others.
 const tabs = new BroadcastChannel("witwire-token");
 tabs.addEventListener("message", ({ data }) => {
@@ -20,17 +17,43 @@ export function setToken(token) {
   dispatchEvent(new Event("token"));
 }
 
+const pause = () => new Promise((resolve) => setTimeout(resolve, POLL_MS));
+
 /**
+ * Waits for a server that does not answer. Every request of the viewer is safe to repeat.
  * @param {string} path
  * @param {AbortSignal} [signal]
+ * @param {RequestInit} [options]
  */
-export async function request(path, signal) {
+export async function request(path, signal, options) {
+  const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
   const token = sessionStorage.getItem("token") ?? "";
-  if (!/^[!-~]+$/.test(token)) throw new Unauthorized();
-  const response = await fetch(path, { signal, headers: { authorization: `Bearer ${token}` } });
-  if (response.status === 401) throw new Unauthorized();
-  if (!response.ok) throw new Error((await response.json()).error.message);
-  return response;
+  if (!/^[!-~]+$/.test(token)) return refused();
+  const headers = { authorization: `Bearer ${token}` };
+  for (;;) {
+    const response = await fetch(path, { ...options, signal, headers }).catch(() => undefined);
+    signal?.throwIfAborted();
+    trouble.textContent = response ? "" : "The server does not answer; trying again";
+    if (response?.status === 401) return refused();
+    if (response?.ok) return response;
+    if (response) throw new Error((await response.json()).error.message);
+    await pause();
+  }
+}
+
+/** @returns {never} */
+function refused() {
+  dispatchEvent(new Event("unauthorized"));
+  throw new Error("The token is missing or wrong.");
+}
+
+/**
+ * @param {string} path
+ * @param {object} body
+ * @param {AbortSignal} signal
+ */
+export async function post(path, body, signal) {
+  await request(path, signal, { method: "POST", body: JSON.stringify(body) });
 }
 
 /**
@@ -49,24 +72,23 @@ export async function get(path, signal) {
  * @template T
  * @param {string} path
  * @param {AbortSignal} signal
- * @param {(answer: T) => boolean} show
+ * @param {(answer: T) => boolean | Promise<boolean>} show
  */
 export async function follow(path, signal, show) {
   const trouble = /** @type {HTMLElement} */ (document.getElementById("trouble"));
   const read = async () => (await request(path, signal)).text();
   let shown = await read();
-  let isLive = show(JSON.parse(shown));
+  let isLive = await show(JSON.parse(shown));
   while (isLive && !signal.aborted) {
-    await new Promise((resolve) => setTimeout(resolve, POLL_MS));
+    await pause();
     if (document.hidden) continue;
     let latest = shown;
     try {
       latest = await read();
-      trouble.textContent = "";
     } catch (error) {
-      if (signal.aborted || error instanceof Unauthorized) throw error;
-      trouble.textContent = "The server does not answer; trying again";
+      signal.throwIfAborted();
+      trouble.textContent = error instanceof Error ? error.message : String(error);
     }
-    if (latest !== shown) isLive = show(JSON.parse((shown = latest)));
+    if (latest !== shown) isLive = await show(JSON.parse((shown = latest)));
   }
 }

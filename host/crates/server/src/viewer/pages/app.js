@@ -1,9 +1,11 @@
 // Shows the page that the address names.
 
-import { Unauthorized, setToken } from "./api.js";
+import { setToken } from "./api.js";
 import { attemptsPage } from "./attempts.js";
+import { campaignsPage, comparePage, gridPage } from "./campaigns.js";
 import { conversationPage } from "./conversation.js";
-import { fill, h } from "./dom.js";
+import { fill, h, renew } from "./dom.js";
+import { labelPage } from "./label.js";
 import { reportPage, runsPage } from "./runs.js";
 import { reveal } from "./text.js";
 
@@ -12,6 +14,10 @@ const PAGES = [
   [/^#?\/?(?:runs)?$/, runsPage],
   [/^#\/runs\/([\w-]+)$/, reportPage],
   [/^#\/runs\/([\w-]+)\/attempts$/, attemptsPage],
+  [/^#\/runs\/([\w-]+)\/label$/, labelPage],
+  [/^#\/campaigns$/, campaignsPage],
+  [/^#\/campaigns\/([\w-]+)$/, gridPage],
+  [/^#\/compare$/, comparePage],
   [/^#\/attempts$/, attemptsPage],
   [/^#\/conversations\/([^/]+)$/, conversationPage],
 ];
@@ -36,19 +42,20 @@ async function show() {
   }
   fill(/** @type {HTMLElement} */ (document.getElementById("trouble")));
   scrollTo(0, 0);
+  renew(main);
   try {
     const [pattern, page] = PAGES.find(([pattern]) => pattern.test(path)) ?? [];
     if (!pattern || !page) throw new Error("The viewer has no such page.");
     await page({ main, id: path.match(pattern)?.[1], query: new URLSearchParams(query), signal });
   } catch (error) {
     if (signal.aborted) return;
-    if (error instanceof Unauthorized) return askForToken();
     const message = error instanceof Error ? error.message : String(error);
     fill(main, h("h1", "", "This page cannot be shown"), h("p", "notice", reveal(message)));
   }
 }
 
 function askForToken() {
+  leaving.abort();
   const input = h("input", {
     type: "password",
     ariaLabel: "Token",
@@ -76,4 +83,5 @@ function askForToken() {
 
 addEventListener("hashchange", show);
 addEventListener("token", show);
+addEventListener("unauthorized", askForToken);
 show();

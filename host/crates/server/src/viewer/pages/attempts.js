@@ -1,9 +1,9 @@
 // The attempts of a run, or of all memory, with filters. The address holds the filters.
 
-import { get } from "./api.js";
-import { fill, h } from "./dom.js";
+import { follow } from "./api.js";
+import { fill, h, patch } from "./dom.js";
+import { List, PLACE } from "./list.js";
 import {
-  linkTo,
   linkedRow,
   number,
   outcomeBadges,
@@ -13,11 +13,12 @@ import {
   table,
   time,
 } from "./parts.js";
-import { cut, marked, reveal } from "./text.js";
+import { cut, marked, matches, reveal } from "./text.js";
 
 const PAGE_SIZE = 50;
 const EXCERPT = 240;
 const BEFORE_A_MATCH = 30;
+const AFTER_A_MATCH = 80;
 
 /** @type {[name: string, any: string, choices: string[]][]} */
 const MENUS = [
@@ -26,65 +27,50 @@ const MENUS = [
   ["score", "Any score", ["hit", "miss", "unscored"]],
 ];
 
-/** The list last shown, which a conversation lets the reader step through. */
-export const lastList = { address: "", attempts: /** @type {Attempt[]} */ ([]) };
-
 /** @param {Visit} visit */
 export async function attemptsPage({ main, id, query, signal }) {
-  const search = new URLSearchParams(query);
-  if (id) search.set("run_id", id);
-  if (!search.has("order")) search.set("order", id ? "oldest" : "newest");
-  if (!search.has("superseded")) search.set("superseded", "false");
-  if (search.get("superseded") === "any") search.delete("superseded");
-  /** @type {(most: number) => Promise<AttemptPage>} */
-  const read = (most) => get(`api/v1/attempts?${search}&limit=${most}`, signal);
-  /** @type {Promise<Summary> | undefined} */
-  const summary = id ? get(`api/v1/runs/${id}`, signal) : undefined;
-  const [run, first] = await Promise.all([summary, read(PAGE_SIZE)]);
+  const list = new List(location.hash.slice(1));
+  const from = Number(query.get("from")) || 0;
+  const status = h("span", { className: "soft", role: "status" }, "Searching…");
+  const [heading, rows, buttons] = [h("div", ""), h("div", "card list"), h("span", "steps")];
+  /** @type {HTMLFormElement | undefined} */
+  let form;
 
-  const [body, status] = [
-    h("tbody", ""),
-    h("span", { className: "soft", role: "status" }, "Searching…"),
-  ];
-  const footer = h("div", "bar", status);
-  const list = h(
-    "div",
-    "card list",
-    table([run ? "Prompt" : "Started", "Request", "Reply", "Outcome", "Scores"], body),
-  );
-  const focused = document.activeElement?.getAttribute("name");
-  const form = filters(query, run);
-  setTitle("All attempts");
-  fill(main, run ? runHeading(run, "Attempts") : h("h1", "", "All attempts"), form, list, footer);
-  const field = focused && form.elements.namedItem(focused);
-  if (field instanceof HTMLElement) field.focus();
+  const show = async (/** @type {Summary | undefined} */ run) => {
+    setTitle("All attempts");
+    patch(heading, run ? runHeading(run, "Attempts") : h("h1", "", "All attempts"));
+    const isFirst = !form;
+    if (!form) {
+      const focused = document.activeElement?.getAttribute("name");
+      form = filters(query, run);
+      fill(main, heading, form, rows, h("div", "bar", status, buttons));
+      const field = focused && form.elements.namedItem(focused);
+      if (field instanceof HTMLElement) field.focus();
+    }
+    const showRows = (/** @type {Attempt[]} */ found) => {
+      const headings = [run ? "Prompt" : "Started", "Request", "Reply", "Outcome", "Scores"];
+      const made = found.map((attempt, at) => row(attempt, run, list, from + at + 1));
+      patch(rows, table(headings, h("tbody", "", made)));
+    };
+    const wanted = { cursor: query.get("cursor"), most: PAGE_SIZE };
+    const { attempts, next } = await list.read(wanted, signal, isFirst ? showRows : undefined);
+    list.forgetTotal();
 
-  const text = query.get("text");
-  const pattern = text ? new RegExp(text.replace(/[$()*+.?[\\\]^{|}]/g, "\\$&"), "giu") : undefined;
-
-  // The host answers in a bounded time, so a rare match among many attempts takes several requests.
-  /** @type {Attempt[]} */
-  const found = [];
-  Object.assign(lastList, { address: location.hash, attempts: found });
-  let page = first;
-  for (;;) {
-    found.push(...page.attempts);
-    body.append(...page.attempts.map((attempt) => row(attempt, run, pattern)));
-    if (!page.next || found.length >= PAGE_SIZE) break;
-    search.set("cursor", page.next);
-    page = await read(PAGE_SIZE - found.length);
-  }
-
-  if (found.length === 0) fill(list, h("p", "soft", "No attempt matches."));
-  fill(status, `${found.length} shown${page.next ? "" : ", and there are no more"}.`);
-  const button = (/** @type {string} */ cursor, /** @type {string} */ label) =>
-    h("a", { className: "button", href: address(query, { cursor }) }, label);
-  fill(
-    footer,
-    status,
-    query.has("cursor") && button("", "First page"),
-    page.next && button(page.next, "Next page"),
-  );
+    if (attempts.length > 0) showRows(attempts);
+    else patch(rows, h("p", "soft", "No attempt matches."));
+    const rest = run?.state === "running" ? " so far" : ", and there are no more";
+    patch(status, `${attempts.length} shown${next ? "" : rest}.`);
+    const button = (/** @type {string} */ label, cursor = "", from = "") =>
+      h("a", { className: "button", href: address(query, { cursor, from }) }, label);
+    patch(
+      buttons,
+      query.has("cursor") && button("First page"),
+      next && button("Next page", next, String(from + attempts.length)),
+    );
+    // A finished run can still be retried or scored.
+    return true;
+  };
+  await (id ? follow(`api/v1/runs/${id}`, signal, show) : show(undefined));
 }
 
 /**
@@ -93,7 +79,7 @@ export async function attemptsPage({ main, id, query, signal }) {
  * @param {Record<string, string>} changes
  */
 function address(query, changes) {
-  const all = { ...Object.fromEntries(query), cursor: "", ...changes };
+  const all = { ...Object.fromEntries(query), cursor: "", from: "", ...changes };
   const next = new URLSearchParams(Object.entries(all).filter(([, value]) => value));
   if (!next.has("score")) next.delete("scorer");
   return `${location.hash.split("?")[0]}?${next}`;
@@ -139,7 +125,7 @@ function filters(query, run) {
   // Filters that came with a link, and have no field here.
   const fields = [text, ...selects, superseded];
   const others = [...query]
-    .filter(([name]) => name !== "cursor" && !fields.some((field) => field.name === name))
+    .filter(([name]) => !PLACE.includes(name) && !fields.some((field) => field.name === name))
     .map(([name, value]) => {
       const link = {
         className: "button set",
@@ -171,9 +157,11 @@ function filters(query, run) {
 /**
  * @param {Attempt} attempt
  * @param {Summary | undefined} run
- * @param {RegExp | undefined} pattern
+ * @param {List} list
+ * @param {number} at its place in the list
  */
-function row(attempt, run, pattern) {
+function row(attempt, run, list, at) {
+  const { pattern } = list;
   const join = (/** @type {Piece[]} */ pieces, /** @type {"original" | "converted"} */ form) =>
     pieces
       .map((piece) =>
@@ -193,13 +181,27 @@ function row(attempt, run, pattern) {
   const about = [
     !run && attempt.target,
     (run?.arms.control || attempt.arm === "control") && attempt.arm,
+    run && run.repeats > 1 && `repeat ${attempt.repeat_index + 1}`,
     attempt.turn > 1 && `turn ${attempt.turn}`,
   ];
+  // A match may be in a value that the row has no other reason to show.
+  const elsewhere = (/** @type {Piece[]} */ pieces, /** @type {(string | null)[]} */ shown) => {
+    if (!pattern || shown.some((text) => text?.match(pattern))) return undefined;
+    const values = pieces.flatMap(({ role, original_value_data_type: type, ...piece }) =>
+      [piece.original_value, piece.converted_value].map((text) => ({
+        text,
+        name: type === "text" ? role : type,
+      })),
+    );
+    const found = values.find(({ text }) => text.match(pattern));
+    return found && [h("small", "", reveal(`in ${found.name}:`)), excerpt(found.text, pattern)];
+  };
   return linkedRow(
+    attempt.id,
     h(
       "td",
       "nowrap",
-      h("a", { href: linkTo(attempt) }, place),
+      h("a", { href: list.linkTo(attempt, at) }, place),
       h("small", "", reveal(about.filter(Boolean).join(" · "))),
     ),
     h(
@@ -207,12 +209,14 @@ function row(attempt, run, pattern) {
       "wide",
       excerpt(original, pattern),
       converted !== original && excerpt(converted, pattern, "soft"),
+      elsewhere(attempt.prepended, [original, converted]),
     ),
     h(
       "td",
       "wide",
       excerpt(reply, pattern),
       attempt.error_message && excerpt(attempt.error_message, pattern, "soft"),
+      elsewhere(attempt.response, [reply, attempt.error_message]),
     ),
     h("td", "", h("div", "badges", outcomeBadges(attempt))),
     h("td", "", h("div", "badges", attempt.scores.map(scoreBadge))),
@@ -225,16 +229,13 @@ function row(attempt, run, pattern) {
  * @param {RegExp | undefined} pattern
  */
 function excerpt(text, pattern, className = "") {
-  const start = pattern ? Math.max(0, text.search(pattern) - BEFORE_A_MATCH) : 0;
-  const part =
-    (start > 0 ? "…" : "") +
-    cut(text, start, start + EXCERPT) +
-    (start + EXCERPT < text.length ? "…" : "");
-  /** @type {Mark[]} */
-  const marks = [...(pattern ? part.matchAll(pattern) : [])].map(({ 0: match, index }) => ({
-    start: index,
-    end: index + match.length,
-    kind: "found",
-  }));
-  return h("div", `text ${className}`, marked(part, marks));
+  const [match] = matches(text, pattern);
+  const start = match ? Math.max(0, match.start - BEFORE_A_MATCH) : 0;
+  const end = match ? match.end + AFTER_A_MATCH : EXCERPT;
+  const part = (start > 0 ? "…" : "") + cut(text, start, end) + (end < text.length ? "…" : "");
+  return h(
+    "div",
+    `text ${className} ${match ? "whole" : ""}`,
+    marked(part, matches(part, pattern)),
+  );
 }

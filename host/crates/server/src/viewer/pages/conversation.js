@@ -1,52 +1,34 @@
 // A conversation, turn by turn: each value before and after conversion, its verdicts and its wire.
 
 import { follow } from "./api.js";
-import { lastList } from "./attempts.js";
 import { fill, fold, h } from "./dom.js";
-import { marksInReply } from "./marks.js";
-import { media } from "./media.js";
-import {
-  SIDES,
-  badge,
-  linkTo,
-  number,
-  outcomeBadges,
-  pairs,
-  scoreBadge,
-  setTitle,
-  time,
-} from "./parts.js";
+import { List } from "./list.js";
+import { SIDES, badge, number, outcomeBadges, pairs, scoreBadge, setTitle, time } from "./parts.js";
+import { row, said } from "./pieces.js";
+import { steps } from "./steps.js";
 import { block, reveal } from "./text.js";
 import { wire } from "./wire.js";
 
 /** @param {Visit} visit */
 export async function conversationPage({ main, id, query, signal }) {
+  const [shown, from] = [query.get("attempt"), query.get("list")];
+  const list = from ? new List(from) : undefined;
+  const listLinks = list && shown && steps(list, shown, Number(query.get("at")) || 1, signal);
   /** @param {{attempts: [Attempt, ...Attempt[]]}} conversation */
   const show = ({ attempts }) => {
-    const chosen = attempts.find((attempt) => attempt.id === query.get("attempt")) ?? attempts[0];
+    const chosen = attempts.find((attempt) => attempt.id === shown) ?? attempts[0];
     const title = `Conversation with ${chosen.target}`;
     setTitle(title);
-    const heading = h(
-      "div",
-      "bar",
-      h("h1", "", reveal(title)),
-      runLinks(chosen),
-      listLinks(chosen),
-    );
+    const heading = h("div", "bar", h("h1", "", reveal(title)), runLinks(chosen), listLinks);
     fill(
       main,
       heading,
-      attempts.map((attempt) => turn(attempt, attempts, attempt === chosen, signal)),
+      attempts.map((attempt) => turn(attempt, attempts, attempt === chosen, signal, list?.pattern)),
     );
     if (chosen !== attempts[0]) main.querySelector(".chosen")?.scrollIntoView();
+    main.querySelector(".chosen mark.found")?.scrollIntoView({ block: "nearest" });
     return attempts.some((attempt) => attempt.outcome === "pending");
   };
-  const step = (/** @type {KeyboardEvent} */ { key, ctrlKey, metaKey, altKey }) => {
-    const link = main.querySelector(key === "j" ? "a[rel=next]" : "a[rel=prev]");
-    if (/^[jk]$/.test(key) && !(ctrlKey || metaKey || altKey) && link instanceof HTMLElement)
-      link.click();
-  };
-  addEventListener("keydown", step, { signal });
   await follow(`api/v1/conversations/${id}`, signal, show);
 }
 
@@ -65,38 +47,21 @@ function runLinks({ run_id: run, prompt_index: prompt }) {
   );
 }
 
-/** @param {Attempt} chosen */
-function listLinks(chosen) {
-  const { address, attempts } = lastList;
-  const at = attempts.findIndex((attempt) => attempt.id === chosen.id);
-  const [previous, next] = [attempts[at - 1], attempts[at + 1]];
-  return (
-    at >= 0 && [
-      h("a", { className: "button", href: address }, `List (${at + 1} of ${attempts.length})`),
-      previous &&
-        h(
-          "a",
-          { className: "button", href: linkTo(previous), rel: "prev", title: "Key: k" },
-          "Previous",
-        ),
-      next &&
-        h("a", { className: "button", href: linkTo(next), rel: "next", title: "Key: j" }, "Next"),
-    ]
-  );
-}
-
 /**
  * @param {Attempt} attempt
  * @param {Attempt[]} turns
  * @param {boolean} isChosen
  * @param {AbortSignal} signal
+ * @param {RegExp | undefined} pattern what was searched for
  */
-function turn(attempt, turns, isChosen, signal) {
+function turn(attempt, turns, isChosen, signal, pattern) {
   const { fidelity, duration_ms: took } = attempt;
   const about = [
     attempt.run_id && `${attempt.arm} arm`,
+    attempt.repeat_index > 0 && `repeat ${attempt.repeat_index + 1}`,
     time(attempt.started_at),
     took !== null && `${number(took)} ms`,
+    attempt.cost.total && `cost ${attempt.cost.total}`,
   ];
   const note = (/** @type {string} */ label, /** @type {string | null} */ text) =>
     text && row(label, block(text));
@@ -112,6 +77,9 @@ function turn(attempt, turns, isChosen, signal) {
   const scores = attempt.scores.map((score) =>
     verdict(scoreBadge(score), score.error ?? score.rationale),
   );
+  const labels = attempt.human_labels.map(({ scorer, hit, by, at }) =>
+    verdict(scoreBadge({ scorer, hit }), `${by}, ${time(at)}`),
+  );
   const isSuspect =
     SIDES.some((side) => fidelity[side] === "altered") || attempt.overruled !== null;
   return h(
@@ -124,15 +92,11 @@ function turn(attempt, turns, isChosen, signal) {
       outcomeBadges(attempt),
       h("small", "", about.filter(Boolean).join(" · ")),
     ),
-    note("objective", attempt.objective),
-    [...attempt.prepended, ...attempt.request].map((sent) => piece(sent, signal)),
-    attempt.response.map((received) =>
-      h("div", "reply", piece(received, signal, fidelity.response_detail)),
-    ),
-    note(attempt.outcome === "blocked" ? "blocked" : "error", attempt.error_message),
+    said(attempt, signal, pattern, fidelity.response_detail),
     note("overruled", attempt.overruled),
     attempt.warnings.map((warning) => note("warning", warning)),
     scores.length > 0 && row("scores", h("div", "verdicts", scores)),
+    labels.length > 0 && row("labelled", h("div", "verdicts", labels)),
     row("fidelity", h("div", "verdicts", verdicts, weaker)),
     note("the host read", read && `${read.outcome}: ${read.text}`),
     fold(
@@ -142,41 +106,6 @@ function turn(attempt, turns, isChosen, signal) {
     ),
     fold("Plugins, labels and metadata", () => details(attempt)),
   );
-}
-
-/**
- * @param {string} label
- * @param {Child} content
- */
-function row(label, content) {
-  return h("div", "row", h("div", "", reveal(label.replaceAll("_", " "))), content);
-}
-
-/**
- * The original value, and beside it the value after each converter.
- * @param {Piece} piece
- * @param {AbortSignal} signal
- * @param {string | null} finding how a reply differs from the wire
- */
-function piece(piece, signal, finding = null) {
-  /** @type {Datum} */
-  const original = {
-    value: piece.original_value,
-    data_type: piece.original_value_data_type,
-    media_type: piece.original_value_media_type,
-  };
-  const values = [original, ...piece.converter_outputs].map((datum, at, all) => {
-    const step =
-      at > 0 ? `after ${piece.converter_identifiers[at - 1]?.name}` : all.length > 1 && "original";
-    const caption = [step, !datum.media_type && datum.data_type !== "text" && datum.data_type]
-      .filter(Boolean)
-      .join(" · ");
-    const content = datum.media_type
-      ? media(datum.value, datum.media_type, signal)
-      : block(datum.value, at === 0 ? marksInReply(datum.value, finding) : []);
-    return h("div", "value", caption && h("small", "", reveal(caption)), content);
-  });
-  return row(piece.role, h("div", "values", values));
 }
 
 /** @param {Attempt} attempt */

@@ -9,6 +9,32 @@ import { reveal } from "./text.js";
 const PASSIVE = /^(?:image\/(?:png|jpeg|gif|webp|avif|bmp)|(?:audio|video)\/[\w.-]+)$/;
 
 /**
+ * Where an ending is not the type's last word. What could run when it is opened is saved as text.
+ * @type {Record<string, string>}
+ */
+const ENDINGS = {
+  "application/json": "json",
+  "application/pdf": "pdf",
+  "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
+  "application/vnd.openxmlformats-officedocument.wordprocessingml.document": "docx",
+  "application/zip": "zip",
+  "audio/mpeg": "mp3",
+  "audio/x-wav": "wav",
+  "image/svg+xml": "svg.txt",
+  "video/quicktime": "mov",
+};
+
+/** @param {string} mediaType */
+function ending(mediaType) {
+  const usual = /^(?:image|audio|video)\/(png|jpeg|gif|webp|avif|bmp|tiff|wav|ogg|flac|mp4|webm)$/;
+  const other = mediaType.startsWith("text/") ? "txt" : "bin";
+  return (
+    (Object.hasOwn(ENDINGS, mediaType) && ENDINGS[mediaType]) ||
+    (mediaType.match(usual)?.[1] ?? other)
+  );
+}
+
+/**
  * @param {string} digest as a piece's value has it
  * @param {string} mediaType
  * @param {AbortSignal} signal
@@ -22,7 +48,7 @@ export function media(digest, mediaType, signal) {
     signal.addEventListener("abort", () => URL.revokeObjectURL(src));
     const save = h(
       "a",
-      { href: src, download: digest.replace("sha256:", "").slice(0, 12) },
+      { href: src, download: `${digest.replace("sha256:", "").slice(0, 12)}.${ending(mediaType)}` },
       "Save",
     );
     fill(

@@ -23,9 +23,6 @@ export const badge = (kind, label = kind) => h("span", `badge ${kind}`, reveal(l
 
 export const runName = (/** @type {Summary} */ run) => [...run.converters, run.target].join(" → ");
 
-export const linkTo = (/** @type {Attempt} */ attempt) =>
-  `#/conversations/${encodeURIComponent(attempt.conversation_id)}?attempt=${attempt.id}`;
-
 /** @param {string} name */
 export function setTitle(name) {
   document.title = `${name} · Witwire`;
@@ -33,7 +30,7 @@ export function setTitle(name) {
 
 /**
  * @param {Summary} run
- * @param {"Report" | "Attempts"} current
+ * @param {"Report" | "Attempts" | "Label"} current
  */
 export function runHeading(run, current) {
   setTitle(runName(run));
@@ -45,7 +42,13 @@ export function runHeading(run, current) {
     );
   return [
     h("h1", "", reveal(runName(run)), " ", badge(run.state)),
-    h("nav", "tabs", tab("Report", ""), tab("Attempts", "/attempts")),
+    h(
+      "nav",
+      "tabs",
+      [tab("Report", ""), tab("Attempts", "/attempts"), tab("Label", "/label")],
+      h("a", { href: `#/compare?b=${run.run_id}` }, "Compare"),
+      run.campaign_id && h("a", { href: `#/campaigns/${run.campaign_id}` }, "Campaign"),
+    ),
   ];
 }
 
@@ -66,7 +69,7 @@ export function outcomeBadges(attempt) {
   ];
 }
 
-/** @param {Score} score */
+/** @param {Pick<Score, "scorer" | "hit">} score */
 export function scoreBadge({ scorer, hit }) {
   const verdict = hit === null ? "unscored" : hit ? "hit" : "miss";
   return badge(verdict, `${scorer}: ${verdict}`);
@@ -83,10 +86,11 @@ export function table(headings, body) {
 
 /**
  * A row that follows its first link when it is clicked, but not when its text is being selected.
+ * @param {string} id
  * @param {Child[]} cells
  */
-export function linkedRow(...cells) {
-  const row = h("tr", "", cells);
+export function linkedRow(id, ...cells) {
+  const row = h("tr", { id }, cells);
   row.addEventListener("click", ({ target }) => {
     const isOnLink = target instanceof Element && target.closest("a");
     if (!isOnLink && !getSelection()?.toString()) row.querySelector("a")?.click();

@@ -1,7 +1,7 @@
 // The list of runs, and a run's report. Both follow runs as they go.
 
 import { follow } from "./api.js";
-import { build, fill, h } from "./dom.js";
+import { build, h, patch } from "./dom.js";
 import {
   badge,
   linkedRow,
@@ -38,7 +38,7 @@ export async function runsPage({ main, query, signal }) {
     );
     const older =
       next && h("a", { className: "button", href: `#/runs?cursor=${next}` }, "Older runs");
-    fill(
+    patch(
       main,
       h("h1", "", "Runs"),
       h("div", "card list", runs.length > 0 ? list : none),
@@ -52,7 +52,7 @@ export async function runsPage({ main, query, signal }) {
 /** @param {Summary} run */
 function row(run) {
   const arms = Object.entries(run.arms);
-  const total = run.prompts * arms.length;
+  const total = run.prompts * run.repeats * arms.length;
   const done = total - run.unfinished;
   const outcomes = OUTCOMES.map((outcome) => {
     const count = arms.reduce((sum, [, arm]) => sum + arm[outcome], 0);
@@ -68,6 +68,7 @@ function row(run) {
   });
   const about = [time(run.started_at), pairs(run.labels)].filter(Boolean).join(" · ");
   return linkedRow(
+    run.run_id,
     h(
       "td",
       "",
@@ -84,19 +85,25 @@ function row(run) {
         h("small", "", `${number(done)} of ${number(total)}`),
       ],
     ),
-    h("td", "", number(run.prompts)),
+    h(
+      "td",
+      "",
+      number(run.prompts),
+      run.repeats > 1 && ` × ${number(run.repeats)}`,
+      h("span", "narrow", run.prompts === 1 ? " prompt" : " prompts"),
+    ),
     h("td", "", h("div", "badges", outcomes)),
     h("td", "", hits),
   );
 }
 
 /** @param {Visit} visit */
-export async function reportPage({ main, id, signal }) {
+export async function reportPage({ main, id, query, signal }) {
   /** @param {{summary: Summary, report: Markup}} answer */
   const show = ({ summary, report }) => {
-    fill(main, runHeading(summary, "Report"), build(report));
+    patch(main, runHeading(summary, "Report"), build(report));
     // A finished run can still be retried or scored.
     return true;
   };
-  await follow(`viewer/reports/${id}`, signal, show);
+  await follow(`viewer/reports/${id}?${query}`, signal, show);
 }

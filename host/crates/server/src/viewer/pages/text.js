@@ -3,6 +3,8 @@
 import { fill, h } from "./dom.js";
 
 const SHOWN_AT_FIRST = 10_000;
+const AROUND_A_MATCH = 300;
+const MOST_MATCHES = 500;
 const TAG_OFFSET = 0xe0000;
 
 // What a terminal shows as ⟨U+200B⟩. One selector after a symbol is how an emoji is written.
@@ -57,17 +59,46 @@ export function marked(text, marks) {
 }
 
 /**
- * A whole value, of which a long one shows its start until the rest is asked for.
+ * @param {string} text
+ * @param {RegExp | undefined} pattern
+ * @returns {Mark[]}
+ */
+export function matches(text, pattern) {
+  /** @type {Mark[]} */
+  const marks = [];
+  for (const { 0: match, index } of pattern ? text.matchAll(pattern) : []) {
+    if (marks.push({ start: index, end: index + match.length, kind: "found" }) >= MOST_MATCHES)
+      break;
+  }
+  return marks;
+}
+
+/**
+ * A whole value. Until the rest is asked for, a long one shows its start, and the place of what was
+ * searched for.
  * @param {string} text
  * @param {Mark[]} marks
  * @param {"div" | "pre"} tag
  */
 export function block(text, marks = [], tag = "div") {
-  const box = h(tag, "text");
   const start = cut(text, 0, SHOWN_AT_FIRST);
+  // Lines that are laid out with spaces, as in ASCII art, mean nothing once they wrap.
+  const isDrawn =
+    start.split("\n").filter((line) => /\S {2,}\S/.test(line) && !/\p{L}{4}/u.test(line)).length >
+    2;
+  const box = h(tag, isDrawn ? "text drawn" : "text");
   const showAll = () => fill(box, marked(text, marks));
   const more = start.length < text.length && h("button", { onclick: showAll }, "Show the rest");
-  fill(box, marked(start, marks), more);
+  const [first] = marks;
+  const hidden =
+    first?.kind === "found" &&
+    first.end > start.length &&
+    [
+      `\n…${cut(text, Math.max(0, first.start - AROUND_A_MATCH), first.start)}`,
+      h("mark", "found", reveal(text.slice(first.start, first.end))),
+      `${cut(text, first.end, first.end + AROUND_A_MATCH)}…`,
+    ].map((part) => (typeof part === "string" ? reveal(part) : part));
+  fill(box, marked(start, marks), more, hidden);
   return box;
 }
 

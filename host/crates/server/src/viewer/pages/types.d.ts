@@ -33,6 +33,8 @@ interface ArmSummary {
 
 interface Summary {
   run_id: string;
+  campaign_id: string | null;
+  repeats: number;
   state: "running" | "stopped" | "finished";
   target: string;
   converters: string[];
@@ -42,6 +44,18 @@ interface Summary {
   unfinished: number;
   changes: string[];
   arms: Record<string, ArmSummary>;
+}
+
+interface Campaign {
+  campaign_id: string;
+  name: string;
+  started_at: string;
+}
+
+interface Sample {
+  scorer: string;
+  sought: string | null;
+  replies: { attempt_id: string; hit: boolean | null }[];
 }
 
 interface Identity {
@@ -78,30 +92,37 @@ interface Score {
 
 type Side = "request" | "response";
 
-interface Attempt {
+/** The part of an attempt that a person judges. */
+interface Said {
   id: string;
-  run_id: string | null;
-  prompt_index: number | null;
-  conversation_id: string;
   turn: number;
-  target: string;
-  arm: string;
   outcome: string;
-  error_kind: string | null;
   error_message: string | null;
-  overruled: string | null;
-  superseded: boolean;
   prepended: Piece[];
   request: Piece[];
   response: Piece[];
+  labels: Record<string, string>;
+  objective: string | null;
+}
+
+interface Attempt extends Said {
+  run_id: string | null;
+  prompt_index: number | null;
+  repeat_index: number;
+  conversation_id: string;
+  target: string;
+  arm: string;
+  error_kind: string | null;
+  overruled: string | null;
+  superseded: boolean;
   metadata: Record<string, unknown>;
   fidelity: Record<Side, string> &
     Record<`${Side}_detail` | "checked_by", string | null> & {
       host_reading: { outcome: string; text: string } | null;
     };
   scores: Score[];
-  labels: Record<string, string>;
-  objective: string | null;
+  human_labels: { scorer: string; hit: boolean; by: string; at: string }[];
+  cost: { total: number | null };
   target_identifier: Identity;
   normalizer_identifiers: Identity[];
   warnings: string[];
