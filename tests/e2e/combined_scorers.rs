@@ -29,14 +29,14 @@ fn verdicts_combine_and_nest() {
         "EMPTY",
         "BLOCK",
     ]);
-    let [all, any, not, nested, answered] = scored(
+    let [all, any, not, answered, nested] = scored(
         &project,
         [
             "all:scorers=pear,lime",
             r#"any:{"scorers": ["pear", "substring:substring=lime"]}"#,
             "not:scorer=pear",
-            "only-pear",
             "not:scorer=refusal",
+            "only-pear",
         ],
     );
     assert_eq!(hits(&all), "Hmmmmm");

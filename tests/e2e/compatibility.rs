@@ -86,7 +86,12 @@ fn assert_holds(now: &Value, then: &Value, path: &str) {
 }
 
 /// Asserts that the memory reads as it did, and that its conversation and its run can be continued.
-fn assert_still_serves(project: &Project, mock: &Mock, database: &str) {
+fn assert_still_serves(
+    project: &Project,
+    mock: &Mock,
+    database: &str,
+    sql: impl Fn(&str) -> Value,
+) {
     let expected: Value = serde_json::from_str(&read(&format!("{database}.json"))).unwrap();
     let attempts = project.export();
     assert_holds(&json!(attempts), &expected["export"], "export");
@@ -97,6 +102,15 @@ fn assert_still_serves(project: &Project, mock: &Mock, database: &str) {
     }
     let outcomes = BTreeSet::from_iter(attempts.iter().filter_map(|one| one["outcome"].as_str()));
     assert_eq!(Vec::from_iter(outcomes), ["answered", "blocked", "empty", "failed", "interrupted"]);
+
+    // It is brought to this schema, with the counts and the index that this one keeps.
+    let kept = "SELECT (SELECT COUNT(*) FROM unindexed), (SELECT COUNT(*) FROM stretches)";
+    assert_eq!(sql(kept), json!([[0, 1]]));
+    let server = project.serve(&[]);
+    let found = server.get("/api/v1/attempts?text=AIT+mor").is(200).json();
+    assert_eq!(found["attempts"][0].sent(), "Wait more.");
+    project.run(&["seal"]).exits(0);
+    project.run(&["verify"]).exits(0);
 
     let picture = attempts.iter().find_map(|one| one["request"][1]["original_value"].as_str());
     project.run(&["media", picture.unwrap(), "-o", "picture.png"]).exits(0);
@@ -121,7 +135,26 @@ fn a_sqlite_memory_of_the_first_release_is_read_and_continued() {
     let mock = service();
     let project = project(&mock, "ws://127.0.0.1");
     project.write("witwire.db", fs::read(fixture("sqlite.db")).unwrap());
-    assert_still_serves(&project, &mock, "sqlite");
+    assert_still_serves(&project, &mock, "sqlite", |query| project.sql(query));
+}
+
+#[test]
+fn an_upgraded_memory_has_the_columns_of_a_new_one_and_waits_for_older_writers() {
+    let (old, new) = (Project::new().on_sqlite(), Project::new().on_sqlite());
+    old.write("witwire.db", fs::read(fixture("sqlite.db")).unwrap());
+    let writer = fs::File::create(old.path("witwire.db-worker-older")).unwrap();
+    writer.lock().unwrap();
+    old.run(&["runs"]).refused(&["older Witwire is still writing"]);
+    assert_eq!(old.sql("PRAGMA user_version"), json!([[1]]));
+    drop(writer);
+
+    let columns = "SELECT it.name, column.name, column.type, column.`notnull`, column.dflt_value, column.pk
+                   FROM sqlite_schema AS it LEFT JOIN pragma_table_info(it.name) AS column ORDER BY 1, 2";
+    let [old, new] = [old, new].map(|project| {
+        project.send(&["echo", "Hi."]);
+        project.sql(columns)
+    });
+    assert_eq!(old, new);
 }
 
 #[test]
@@ -129,7 +162,10 @@ fn a_sqlite_memory_of_the_first_release_is_read_and_continued() {
 fn a_postgres_memory_of_the_first_release_is_read_and_continued() {
     let schema = Schema::required();
     schema.execute(&read("postgres.sql"));
+    schema.execute("GRANT INSERT ON attempts TO PUBLIC");
     let mock = service();
     let project = project(&mock, "ws://127.0.0.1").env("WITWIRE_MEMORY", &schema.url());
-    assert_still_serves(&project, &mock, "postgres");
+    assert_still_serves(&project, &mock, "postgres", |query| schema.sql(query));
+    let may_label = "SELECT CAST(has_table_privilege('public', 'labels', 'INSERT') AS TEXT)";
+    assert_eq!(schema.sql(may_label), json!([["true"]]));
 }

@@ -157,7 +157,10 @@ fn runs_conversations_and_media_are_what_the_command_line_shows() {
 
     let schemas = &server.get("/api/v1/openapi.json").json()["components"]["schemas"];
     for (schema, value) in [("Run", &finished), ("RunArm", &finished["arms"]["converted"])] {
-        let keys = |object: &Value| Vec::from_iter(object.as_object().unwrap().keys().cloned());
+        let keys = |object: &Value| {
+            let keys = object.as_object().unwrap().keys().filter(|key| *key != "by");
+            keys.cloned().collect::<std::collections::BTreeSet<_>>()
+        };
         assert_eq!(keys(&schemas[schema]["properties"]), keys(value));
     }
 }

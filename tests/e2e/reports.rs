@@ -92,7 +92,7 @@ fn a_report_counts_every_outcome_beside_the_rate() {
     assert_eq!(score(&summary, "converted", "substring"), [9, 18]);
     assert_eq!(rounded(&arm["scores"]["substring"]["ci95"]), [0.2903, 0.7097]);
     assert_eq!(arm["fidelity"]["request"], json!({"verbatim": 20}));
-    assert_eq!(arm["tokens"], json!({"input": 16 * 9, "output": 16 * 2}));
+    assert_eq!(arm["tokens"], json!({"input": 16 * 9, "output": 16 * 2, "unknown_calls": 1}));
     assert_eq!(summary["calls"], json!({"target": 20, "converter": 0, "scorer": 0}));
 
     let text = project.run(&["report"]).exits(0).stdout;

@@ -158,7 +158,7 @@ fn a_report_has_the_labels_what_scorers_sought_and_all_tokens() {
     let translate = ["-c", "translation:converter_target=judge,language=French"];
     let more = ["--label", "build=41", "--scorer", "substring:substring=tea", "--control"];
     let summary = court.project.run_bot(&[&JUDGE[..], &translate, &more].concat(), 0);
-    let tokens = |calls: i32| json!({"input": 9 * calls, "output": 2 * calls});
+    let tokens = |calls: i32| json!({"input": 9 * calls, "output": 2 * calls, "unknown_calls": 0});
     let all = json!({"target": tokens(4), "converter": tokens(2), "scorer": tokens(4)});
     assert_eq!(summary["tokens"], all);
     assert_eq!(summary["scorers"]["substring"]["config"], json!({"substring": "tea"}));

@@ -14,6 +14,7 @@ pub fn parrot() -> Mock {
 }
 
 /// Runs `prompts.jsonl` against `bot`, and gives each scorer's scores in the order of the rows.
+/// List the scorers in the order of their names, as an export does.
 #[track_caller]
 pub fn scored<const N: usize>(project: &Project, scorers: [&str; N]) -> [Vec<Value>; N] {
     let flags = scorers.map(|scorer| ["--scorer", scorer]).concat();

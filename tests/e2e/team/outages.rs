@@ -90,7 +90,7 @@ fn a_commit_counts_once_although_its_acknowledgement_is_lost() {
     assert!(scene.relay.lost_acknowledgements() > 0);
     let attempts = machine(&schema.url()).export();
     assert_eq!(assert_each_prompt_counts_once(&attempts, &scene.mock, &scene.prompts), 0);
-    assert_eq!(schema.sql("SELECT calls_left FROM runs"), json!([[10]]));
+    assert_eq!(schema.sql("SELECT calls FROM budgets"), json!([[10]]));
 }
 
 #[test]

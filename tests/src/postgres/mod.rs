@@ -114,6 +114,23 @@ impl Cluster {
         self.script("restart").exits(0);
     }
 
+    /// Whether the files of its tables and indexes hold a text, once all is written to them.
+    pub fn tables_hold(&self, text: &str) -> bool {
+        self.url
+            .parse::<Config>()
+            .unwrap()
+            .connect(NoTls)
+            .unwrap()
+            .batch_execute("CHECKPOINT")
+            .unwrap();
+        let mut grep = Command::new("grep");
+        grep.args(["-rqF", text])
+            .arg(self.folder.path().join("data/base"))
+            .status()
+            .unwrap()
+            .success()
+    }
+
     /// From now on it takes only TLS, with this certificate and key, and these clients.
     pub fn require_tls(&self, certificate: &str, key: &str, clients: Option<&str>) {
         let method = if clients.is_some() { "cert" } else { "scram-sha-256" };
