@@ -91,13 +91,11 @@ pub fn verify(global: &Global, what: Option<&str>, digest: Option<&str>) -> Resu
         };
     let found = runs.iter().map(|run| run.digest.clone()).collect::<Option<Vec<_>>>();
     let found = found.filter(|all| !all.is_empty()).map(joined);
-    if let Some((found, wanted)) =
-        found.as_ref().zip(wanted.as_ref()).filter(|(it, wanted)| !it.ends_with(*wanted))
-    {
+    let both = found.as_ref().zip(wanted.as_ref());
+    let is_kept = both.is_some_and(|(found, wanted)| found.ends_with(wanted));
+    if let Some((found, wanted)) = both.filter(|_| !is_kept) {
         problems.push(format!("the digest is {found}, not sha256:{wanted}"));
     }
-    let is_kept =
-        found.as_ref().zip(wanted.as_ref()).is_some_and(|(found, wanted)| found.ends_with(wanted));
     problems.extend(runs.iter().filter_map(|run| faults(run, is_kept)));
     let holds = problems.is_empty();
     global.print(

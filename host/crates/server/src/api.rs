@@ -23,9 +23,7 @@ use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Work};
 use super::library::Library;
 use super::turn::{Asked, Opened};
-use super::{Routes, Server, check_pieces, data_url};
-
-type Shared = State<Arc<Server>>;
+use super::{Routes, Server, Shared, check_pieces, data_url};
 
 pub(super) fn routes() -> Routes {
     Routes::new()

@@ -1,7 +1,6 @@
 //! The routes by which people label replies. None of them gives a scorer's verdict.
 
 use std::collections::HashMap;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
@@ -16,7 +15,7 @@ use witwire_host::run::Settings;
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Query, Work};
 use super::record::{find_run, missing};
-use super::{Routes, Server};
+use super::{Routes, Shared};
 
 /// What a person needs of an attempt to judge its reply.
 const SHOWN: [&str; 9] = [
@@ -38,8 +37,6 @@ pub(super) fn routes() -> Routes {
         .route("/api/v1/attempts/{id}/labels", post(give))
         .route("/viewer/replies/{id}", get(reply))
 }
-
-type Shared = State<Arc<Server>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

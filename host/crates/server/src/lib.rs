@@ -24,6 +24,7 @@ use std::time::Duration;
 
 use admission::Admission;
 use anyhow::{Result, ensure};
+use axum::extract::State;
 use axum::http::StatusCode;
 use axum::routing::get;
 use axum::serve::ListenerExt;
@@ -73,6 +74,7 @@ pub struct Server {
 }
 
 type Routes = Router<Arc<Server>>;
+type Shared = State<Arc<Server>>;
 
 impl Server {
     pub fn new(record: Record, guard: Guard, library: Library, limits: Limits) -> Self {

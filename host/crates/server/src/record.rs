@@ -1,7 +1,6 @@
 //! The routes that read runs, attempts and media.
 
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use axum::Json;
 use axum::extract::State;
@@ -17,7 +16,7 @@ use witwire_host::{Arm, Attempt, ErrorKind, Outcome, Record, excerpt, named_enum
 
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Query};
-use super::{Routes, Server, viewer};
+use super::{Routes, Shared, viewer};
 
 const PAGE_SIZES: RangeInclusive<usize> = 1..=500;
 const RUNS_IN_A_PAGE: usize = 20;
@@ -36,8 +35,6 @@ pub(super) fn routes() -> Routes {
         .route("/api/v1/media/{digest}", get(media))
         .route("/viewer/reports/{id}", get(report))
 }
-
-type Shared = State<Arc<Server>>;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]

@@ -1,7 +1,5 @@
 //! The routes over campaigns and comparisons.
 
-use std::sync::Arc;
-
 use axum::Json;
 use axum::extract::State;
 use axum::routing::get;
@@ -13,7 +11,7 @@ use witwire_host::{Record, timestamp};
 use super::error::{ApiError, ApiResult};
 use super::extract::{Path, Query};
 use super::record::missing;
-use super::{Routes, Server, viewer};
+use super::{Routes, Shared, viewer};
 
 const MOST_CAMPAIGNS: usize = 200;
 const MOST_FLIPS: usize = 200;
@@ -27,8 +25,6 @@ pub(super) fn routes() -> Routes {
         .route("/viewer/grids/{id}", get(grid_page))
         .route("/viewer/comparison", get(comparison_page))
 }
-
-type Shared = State<Arc<Server>>;
 
 async fn campaigns(State(server): Shared) -> ApiResult<Json<Value>> {
     let all = server.record.campaigns(MOST_CAMPAIGNS)?.into_iter();

@@ -146,13 +146,15 @@ impl<'a> Pairing<'a> {
         let left = |own: &'a [(Cell, StoredRun)], other| {
             own.iter().filter(|(cell, _)| partner(cell, other).is_none()).map(|it| &it.0).collect()
         };
-        let pairs =
-            after.iter().filter_map(|(cell, run)| Some((Some(cell), partner(cell, before)?, run)));
-        Ok(Self {
-            pairs: pairs.collect(),
-            only_before: left(before, after),
-            only_after: left(after, before),
-        })
+        let pairs: Vec<_> = after
+            .iter()
+            .filter_map(|(cell, run)| Some((Some(cell), partner(cell, before)?, run)))
+            .collect();
+        ensure!(
+            !pairs.is_empty(),
+            "the campaigns have no cell in common; cells are paired by the names of their target, chain and prompt file"
+        );
+        Ok(Self { pairs, only_before: left(before, after), only_after: left(after, before) })
     }
 }
 
@@ -165,10 +167,6 @@ impl Comparison {
         most_flips: usize,
     ) -> Result<Self> {
         let Pairing { pairs, only_before, only_after } = Pairing::of(before, after)?;
-        ensure!(
-            !pairs.is_empty(),
-            "the campaigns have no cell in common; cells are paired by the names of their target, chain and prompt file"
-        );
         let [only_before, only_after] =
             [only_before, only_after].map(|all| all.iter().map(ToString::to_string).collect());
         let compare = |(cell, before, after): (Option<&Cell>, _, _)| {

@@ -192,10 +192,6 @@ impl Rules {
         checks: &mut Vec<Check>,
         warnings: &mut Vec<String>,
     ) -> Result<()> {
-        ensure!(
-            !pairing.pairs.is_empty(),
-            "the campaigns have no cell in common; cells are paired by the names of their target, chain and prompt file"
-        );
         let dropped = pairing
             .only_before
             .iter()
