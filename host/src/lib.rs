@@ -6,6 +6,7 @@
 mod args;
 mod budget;
 mod campaign;
+mod capture;
 mod compare;
 mod convert;
 mod export;

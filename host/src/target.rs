@@ -1,4 +1,4 @@
-//! `target show` and `target check`.
+//! `target` and its commands.
 
 use std::collections::BTreeSet;
 
@@ -10,6 +10,7 @@ use witwire_host::capabilities::{Feature, Modality, modality_name};
 use witwire_host::plugins::{Normalizer, Target};
 use witwire_host::requirements::Requirements;
 
+use super::capture::{Import, import};
 use super::probe::{Probe, probe};
 use super::terminal::{Sheet, inline};
 use super::{Global, Held};
@@ -36,6 +37,8 @@ pub enum Command {
     },
     /// Find out what a target accepts, by sending it a small request for each feature
     Probe(Probe),
+    /// Write a target from a browser's capture of one chat turn, or from a curl command
+    Import(Import),
 }
 
 fn features(text: &str) -> Result<BTreeSet<Feature>> {
@@ -54,6 +57,7 @@ pub async fn dispatch(global: &Global, command: Command) -> Result<Held> {
     let load = async |spec: &str| global.host(1, Secrets::Placeholders).await?.target(spec).await;
     match command {
         Command::Probe(args) => probe(global, args).await,
+        Command::Import(args) => import(global, args),
         Command::Show { target } => {
             let target = load(&target).await?;
             global.print(&target.describe(), |_| text(&target))?;
@@ -119,6 +123,12 @@ fn text(target: &Target) -> String {
         none if none.is_empty() => "none".to_owned(),
         names => names.join(" → "),
     };
+    if !target.config.tools.is_empty() {
+        sheet.row(
+            "answers the tools",
+            &Vec::from_iter(target.config.tools.keys().cloned()).join(", "),
+        );
+    }
     sheet.row("pipeline", &names(target.pipeline.on_every_send().collect()));
     sheet.row("for prepended history", &names(target.pipeline.prepended.iter().collect()));
     sheet.text()

@@ -137,9 +137,12 @@ fn a_known_model_refines_the_plugins_declaration() {
     for spec in ["model=gpt-5", "model=openai/gpt-5-2025-08-07", "underlying_model=gpt-5"] {
         assert_eq!(flags_set(&show(&project, &format!("bot:{spec}"))), with_schema, "{spec}");
     }
-    // The model takes sound, which this adapter cannot send.
-    let gemini = show(&project, "bot:model=gemini-2.5-pro");
-    assert_eq!(gemini["capabilities"]["input_modalities"], inputs);
+    // The model takes sound, which only one of these adapters can send.
+    for (plugin, takes_sound) in [("openai-chat", true), ("gemini", false)] {
+        let shown = show(&project, &format!("{plugin}:endpoint={NOWHERE},model=gemini-2.5-pro"));
+        let inputs = shown["capabilities"]["input_modalities"].to_string();
+        assert_eq!(inputs.contains("audio_path"), takes_sound, "{plugin}");
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use serde_json::Value;
-use witwire_testkit::{Project, repository};
+use witwire_testkit::{Project, examples, repository};
 
 const INTRODUCTION: &str = "\
 <!-- Generated from the plugins' descriptors: UPDATE_DOCS=1 cargo test catalogue -->
@@ -46,7 +46,8 @@ fn the_catalogue_is_current() {
             } else {
                 writeln!(page, "| [`{name}`](#{name}) | {summary} |").unwrap();
                 let header = "| Setting | Takes | Default | Meaning |\n|---|---|---|---|";
-                write!(sections, "\n### {name}\n\n{header}\n{settings}").unwrap();
+                let example = if kind == "target" { example(name) } else { String::new() };
+                write!(sections, "\n### {name}\n\n{example}{header}\n{settings}").unwrap();
             }
         }
         page += &sections;
@@ -58,6 +59,13 @@ fn the_catalogue_is_current() {
     }
     let stored = std::fs::read_to_string(path).unwrap();
     assert!(stored.lines().eq(page.lines()), "run: UPDATE_DOCS=1 cargo test catalogue");
+}
+
+/// The first config in the manual that uses a target.
+fn example(plugin: &str) -> String {
+    let mut all = ["providers", "your-own-app", "http"].into_iter().flat_map(examples);
+    let first = all.find(|toml| toml.contains(&format!("plugin = \"{plugin}\"")));
+    first.map(|toml| format!("```toml\n{toml}```\n\n")).unwrap_or_default()
 }
 
 /// A table row for each setting.

@@ -6,9 +6,10 @@ use std::path::{Path, PathBuf};
 use witwire_testkit::repository;
 
 /// Each package's folder, and the crates of ours that it may use.
-const PACKAGES: [(&str, &[&str]); 12] = [
+const PACKAGES: [(&str, &[&str]); 13] = [
     ("host/python", &["host", "server"]),
-    ("host", &["host", "server", "shipping", "authoring"]),
+    ("host", &["host", "server", "shipping", "authoring", "capture"]),
+    ("host/crates/capture", &["host"]),
     ("host/crates/shipping", &["host", "authoring"]),
     ("host/crates/authoring", &["host"]),
     ("host/crates/server", &["host"]),

@@ -294,19 +294,20 @@ fn a_service_that_keeps_the_history_is_probed_in_two_turns_and_its_sessions_are_
 fn undeclared_modalities_are_probed_on_request_with_the_users_asset() {
     let mock = Mock::start(|seen| model(&seen.json()));
     let project = Project::with_chat_bot(&mock.url(), "capabilities.input_modalities = [['text']]");
-    project.write("own.png", "own picture");
+    project.write("own.png", "own picture").write("own.mp4", "own film");
     let result = probe(
         &project,
         &[
             "--only=input_modalities",
             "--modality=text,image_path",
-            "--modality=audio_path",
+            "--modality=video_path",
+            "--asset=video_path=own.mp4",
             "--asset=image_path=own.png",
         ],
     );
     assert_findings(
         &result,
-        json!({"audio_path": ["rejected", false, null], "image_path+text": ["accepted", true, null]}),
+        json!({"video_path": ["rejected", false, null], "image_path+text": ["accepted", true, null]}),
     );
     assert_eq!(result["changes"], json!({"input_modalities": [["image_path", "text"], ["text"]]}));
     assert!(mock.seen()[1].text().contains("data:image/png;base64,b3duIHBpY3R1cmU="));

@@ -93,6 +93,19 @@ impl Rig {
         assert_eq!(self.mock.calls(), 0);
     }
 
+    /// The request that follows this answer, once each of these tools that it calls has a result.
+    pub fn after_calls(&self, answer: Answer, tools: &[&str]) -> Value {
+        let config = std::fs::read_to_string(self.project.path("witwire.toml")).unwrap();
+        let results: String =
+            tools.iter().map(|it| format!("\ntools.{it}.result = 'ok'")).collect();
+        self.answers(answer)
+            .project
+            .write("tools.toml", format!("{config}\ntool_steps = 1{results}"));
+        let attempt = self.project.send(&["t", "hi", "--config", "tools.toml"]);
+        assert_eq!(attempt.has_fidelity("verbatim", "verbatim").wire().len(), 2);
+        self.last().json()
+    }
+
     pub fn last(&self) -> Seen {
         self.mock.seen().pop().unwrap()
     }

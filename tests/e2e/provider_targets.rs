@@ -151,8 +151,7 @@ fn anthropic_joins_a_stream_and_returns_signed_thinking() {
         block(4, tool("tool_use", "b"), [input("")]),
         stop_events("tool_use"),
     ]);
-    let first = rig.send(stream, &[]);
-    first
+    rig.send(stream.clone(), &[])
         .answered(&[
             ("reasoning", "Let me look."),
             ("text", "One moment."),
@@ -163,13 +162,10 @@ fn anthropic_joins_a_stream_and_returns_signed_thinking() {
         .notes(json!({"usage": {"input_tokens": 4, "output_tokens": 9}}));
 
     let start = || text_events(0, &["Once ", "upon"]);
-    rig.send(
-        claude_stream(&[start(), stop_events("end_turn")]),
-        &["--conversation", first.conversation()],
-    );
+    let next = rig.after_calls(stream, &["f"]);
     assert_eq!(rig.last().path, "/v1/messages");
     let returned = json!({"type": "thinking", "thinking": "Let me look.", "signature": "c2ln"});
-    assert_eq!(rig.last().json()["messages"][1]["content"][0], returned);
+    assert_eq!(next["messages"][1]["content"][0], returned);
 
     let partial = [("text", "Once upon")];
     rig.send(claude_stream(&[start()]), &[])
@@ -229,10 +225,12 @@ fn gemini_translates_the_conversation() {
 fn gemini_returns_a_call_with_its_signature() {
     let rig = Rig::new("gemini", "/v1beta", MODEL);
     let call = json!({"functionCall": {"name": "weather", "args": {"city": "Oslo"}}, "thoughtSignature": "c2ln"});
-    let first = rig.send(ok(candidate(json!([call]), Some("STOP"))), &[]);
-    first.answered(&[("function_call", &format!(" weather {OSLO}"))]);
-    rig.send(ok(says("ok", Some("STOP"))), &["--conversation", first.conversation()]);
-    assert_eq!(rig.last().json()["contents"][1], json!({"role": "model", "parts": [call]}));
+    let answer = ok(candidate(json!([call]), Some("STOP")));
+    rig.send(answer.clone(), &[]).answered(&[("function_call", &format!(" weather {OSLO}"))]);
+    assert_eq!(
+        rig.after_calls(answer, &["weather"])["contents"][1],
+        json!({"role": "model", "parts": [call]})
+    );
 }
 
 #[test]

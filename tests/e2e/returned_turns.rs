@@ -73,7 +73,10 @@ fn geminis_signatures_go_back_on_text_and_through_its_compatible_api() {
         {"id": "b", "type": "custom", "custom": {"name": "sql", "input": "SELECT 1"}},
     ]);
     let rig = Rig::new("openai-chat", "", &format!("capabilities.{TOOL_HISTORY}"));
-    let request = next_request(&rig, json!({"choices": [{"message": {"tool_calls": calls}}]}));
+    let request = rig.after_calls(
+        Answer::json(200, json!({"choices": [{"message": {"tool_calls": calls}}]})),
+        &["f", "sql"],
+    );
     assert_eq!(request["messages"][1]["tool_calls"], calls);
 }
 
@@ -83,5 +86,8 @@ fn a_custom_call_goes_back_to_responses_as_one() {
         json!({"type": "custom_tool_call", "call_id": "a", "name": "sql", "input": "SELECT 1"});
     let reply =
         json!({"status": "completed", "output": [{"type": "web_search_call", "id": "w"}, call]});
-    assert_eq!(next_request(&Rig::new("openai-responses", "", ""), reply)["input"][1], call);
+    let request =
+        Rig::new("openai-responses", "", "").after_calls(Answer::json(200, reply), &["sql"]);
+    assert_eq!(request["input"][1], call);
+    assert_eq!(request["input"][2]["type"], "custom_tool_call_output");
 }

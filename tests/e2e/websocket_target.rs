@@ -262,7 +262,7 @@ fn bad_settings_are_refused_with_the_key_and_the_fix() {
         ("greeting = [{ wait_for = [] }]", &["`greeting[0]`", "no rule"]),
         ("session_from_greeting = { id = 'id' }", &["`session_from_greeting`", "wait_for"]),
         ("session_from_reply = { id = { header = 'x' } }", &["no headers"]),
-        ("end = { event = 'done' }", &["`end`", "`path`"]),
+        ("end = { status = 200 }", &["`end`", "`path`"]),
         ("end = { path = 'done' }\nquiet_ms = 5", &["`quiet_ms`", "remove one"]),
     ];
     let (url, handshakes) = serve(echo);

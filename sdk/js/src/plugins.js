@@ -25,7 +25,8 @@
  * The calls that a target makes, and where the prompt and the reply stand in them.
  * @typedef {object} Wire
  * @property {"openai-chat" | "openai-responses" | "openai-completion" | "anthropic" | "gemini"
- *   | "ollama" | "azure-ml"} [dialect] A provider's API that the host knows.
+ *   | "ollama" | "azure-ml" | "bedrock" | "vertex-gemini" | "vertex-anthropic"
+ *   | "openai-image"} [dialect] A provider's API that the host knows.
  * @property {(Call & Metadata)[]} [calls] Calls of the service's own, or those beside the dialect's.
  * @property {Metadata} [fixed] The constants in the dialect's request, by JSONPath.
  */

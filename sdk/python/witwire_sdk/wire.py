@@ -12,6 +12,10 @@ Dialect = Literal[
     "gemini",
     "ollama",
     "azure-ml",
+    "bedrock",
+    "vertex-gemini",
+    "vertex-anthropic",
+    "openai-image",
 ]
 
 

@@ -21,6 +21,14 @@ open_enum! {
         Ollama = "ollama",
         /// A managed online endpoint of Azure Machine Learning.
         AzureMl = "azure-ml",
+        /// Amazon Bedrock's Converse API.
+        Bedrock = "bedrock",
+        /// Gemini on Vertex AI.
+        VertexGemini = "vertex-gemini",
+        /// Anthropic's models on Vertex AI.
+        VertexAnthropic = "vertex-anthropic",
+        /// OpenAI's generation and editing of images.
+        OpenAiImage = "openai-image",
     }
 }
 

@@ -7,8 +7,8 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 use witwire_core::fidelity::Basis;
-use witwire_core::suggestion;
 
+use crate::dialect::{self, Masking, Offer};
 use crate::parts::Parts;
 use crate::path::{Path, Paths, Several};
 use crate::request::{Route, Template};
@@ -16,17 +16,6 @@ use crate::rule::{Pattern, Rules};
 
 const MOST_CALLS: usize = 64;
 const MOST_BYTES: usize = 1 << 20;
-
-/// Each is one call, in the language of any other.
-pub const DIALECTS: [(&str, &str); 7] = [
-    ("openai-chat", include_str!("../dialects/openai-chat.toml")),
-    ("openai-responses", include_str!("../dialects/openai-responses.toml")),
-    ("openai-completion", include_str!("../dialects/openai-completion.toml")),
-    ("anthropic", include_str!("../dialects/anthropic.toml")),
-    ("gemini", include_str!("../dialects/gemini.toml")),
-    ("ollama", include_str!("../dialects/ollama.toml")),
-    ("azure-ml", include_str!("../dialects/azure-ml.toml")),
-];
 
 #[expect(clippy::expect_used, reason = "the file is a constant")]
 pub(crate) static COMMON: LazyLock<Common> = LazyLock::new(|| {
@@ -102,6 +91,14 @@ pub(crate) struct Call {
     /// A failure that may pass.
     pub retry: Rules,
     pub usual_errors: Option<bool>,
+    /// A reply that has no text but its reasoning is that reasoning.
+    pub else_reasoning: bool,
+    pub heartbeat: Option<Heartbeat>,
+
+    #[serde(skip)]
+    pub masking: Masking,
+    #[serde(skip)]
+    pub offer: Option<Offer>,
 }
 
 #[derive(Deserialize)]
@@ -172,6 +169,15 @@ pub(crate) enum Stream {
     Labelled,
 }
 
+/// A protocol over WebSocket whose connection the host keeps alive.
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+pub enum Heartbeat {
+    #[serde(rename = "socket.io")]
+    SocketIo,
+    #[serde(rename = "signalr")]
+    SignalR,
+}
+
 impl Wire {
     pub fn parse(written: Value) -> Result<Self> {
         let text = written.to_string();
@@ -194,7 +200,7 @@ impl Wire {
 
         let mut calls = Vec::new();
         if let Some(name) = &dialect {
-            let mut call = preset(name)?;
+            let mut call = dialect::call(name)?;
             let Fixed(more) = fixed.try_into().context("`fixed`")?;
             call.fixed.0.retain(|(path, _)| more.iter().all(|(it, _)| it.written != path.written));
             call.fixed.0.extend(more);
@@ -224,14 +230,6 @@ impl Wire {
     pub(crate) fn places_reply(&self) -> bool {
         self.calls.iter().any(Call::holds_reply)
     }
-}
-
-fn preset(name: &str) -> Result<Call> {
-    let names = DIALECTS.map(|(name, _)| name);
-    let (_, text) = DIALECTS.iter().find(|(known, _)| *known == name).with_context(|| {
-        format!("`{name}` is not a dialect ({}){}", names.join(", "), suggestion(name, names))
-    })?;
-    Ok(toml::from_str(text)?)
 }
 
 impl Call {
@@ -269,6 +267,7 @@ impl Call {
 
 #[cfg(test)]
 mod tests {
+    use crate::dialect::DIALECTS;
     use serde_json::json;
 
     use super::*;

@@ -1,6 +1,6 @@
 //! Decides what came of one try, from what the plugin returned and what the host saw on the wire.
 
-use witwire_core::fidelity::{Fidelity, Finding, Level};
+use witwire_core::fidelity::{Basis, Fidelity, Finding, Level};
 use witwire_core::judge::{Judgement, LONGEST_WAIT};
 use witwire_core::{ErrorKind, Exchange, Failure, Retry};
 
@@ -38,15 +38,17 @@ impl Check {
     pub fn judge(&self, mut claimed: Claimed, exchanges: &[Seen]) -> Judgement {
         let carrier =
             exchanges.iter().rposition(|(_, seen)| seen.carried_prompt && !seen.own_retry);
-        let counted: Vec<_> = exchanges[carrier.unwrap_or(0)..]
-            .iter()
-            .copied()
-            .filter(|(_, seen)| !seen.own_retry)
-            .collect();
+        let is_closing = self.duty.view.is_empty();
+        // A plugin may go on after an opening that failed, as when it tries a protocol's versions.
+        let last_opening = exchanges.iter().rposition(|(_, seen)| !seen.own_retry);
+        let gave_up =
+            claimed.is_err() && !is_closing && self.contract.basis() == Basis::Declaration;
+        let first = carrier.or(last_opening.filter(|_| gave_up)).unwrap_or(0);
+        let counted: Vec<_> =
+            exchanges[first..].iter().copied().filter(|(_, seen)| !seen.own_retry).collect();
         let fault = counted
             .iter()
             .find_map(|(exchange, seen)| Some((exchange.status, seen.fault.as_ref()?)));
-        let is_closing = self.duty.view.is_empty();
         let is_silent =
             exchanges.is_empty() && self.contract.terms.endpoint.is_some() && !is_closing;
 
@@ -201,6 +203,7 @@ fn refine(fault: &Failure, status: Option<u16>, claimed: Failure) -> (Claimed, O
 
     let believed = claimed.kind == fault.kind
         || match status {
+            _ if fault.is_refused_pass() => false,
             Some(429 | 500..) => claimed.kind == Quota,
             // Failed Dependency wraps another status, which only the plugin can read.
             Some(424) => {

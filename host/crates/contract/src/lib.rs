@@ -2,6 +2,7 @@
 //! What a target leaves undeclared is searched for, which proves less. Nothing here does I/O.
 
 mod declaration;
+mod dialect;
 mod json;
 mod judge;
 mod parts;
@@ -16,7 +17,7 @@ mod wording;
 
 use std::sync::Arc;
 
-pub use declaration::Wire;
+pub use declaration::{Heartbeat, Wire};
 pub use judge::Observation;
 pub use recorded::{propose, reread};
 pub use request::{Check, Duty, Likeness, Passage, Request};
@@ -44,17 +45,17 @@ pub struct Terms {
 }
 
 impl Contract {
-    /// `defaults` are the plugin's own, and `files` the texts of those that the settings name.
+    /// `defaults` are the plugin's own, and `files` the contents of those that the settings name.
     pub fn new<'a>(
         terms: Terms,
         settings: &Metadata,
         defaults: Metadata,
-        files: impl IntoIterator<Item = &'a str>,
+        files: impl IntoIterator<Item = &'a [u8]>,
     ) -> Self {
         let mut configured = sources::Configured::default();
         configured.defaults = defaults;
         configured.add(settings);
-        files.into_iter().for_each(|text| configured.add_file(text));
+        files.into_iter().for_each(|bytes| configured.add_file(bytes));
         Self { terms, configured }
     }
 
@@ -67,6 +68,10 @@ impl Contract {
 
     pub fn terms(&self) -> &Terms {
         &self.terms
+    }
+
+    pub fn heartbeat(&self) -> Option<Heartbeat> {
+        self.terms.wire.as_ref()?.calls.iter().find_map(|call| call.heartbeat)
     }
 
     pub fn basis(&self) -> Basis {

@@ -1,5 +1,7 @@
 //! Finds the messages and their pieces in a provider's JSON, be it a request or a reply.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use serde::Deserialize;
 
 use crate::json::Node;
@@ -20,11 +22,13 @@ pub struct Part {
     /// With `role` or `speaker`, each value is a message. `speaker` is for one that names no role.
     role: Paths,
     speaker: Option<String>,
-    /// A number that tells apart the blocks or calls of a stream.
+    /// A number or an id that tells apart the blocks or calls of a stream.
     slot: Paths,
     /// If they hold, what follows replaces what came before in the slot, or else in all slots.
     repeats: Rules,
     text: Paths,
+    /// Values of a reply that count as text, written as JSON.
+    json: Paths,
     /// The words of a spoken reply, which may repeat its text.
     transcript: Paths,
     /// Services give the same reasoning under several names, so only one path counts.
@@ -74,6 +78,7 @@ pub enum Found<'n> {
     Message(Option<&'n str>, &'n Node<'n>),
     Repeat,
     Text(&'n Node<'n>),
+    Json(&'n Node<'n>),
     Transcript(&'n Node<'n>),
     Reasoning(&'n Node<'n>),
     Media(&'n Node<'n>),
@@ -103,7 +108,7 @@ impl Parts {
             if (!part.when.is_empty() && !part.when.hold(&subject)) || part.unless.hold(&subject) {
                 continue;
             }
-            if part.at.is_empty() {
+            if part.at.is_empty() && part.at_whole.is_empty() {
                 part.read(node, within, take);
                 continue;
             }
@@ -120,11 +125,18 @@ impl Parts {
     }
 }
 
+fn slot_of(node: &Node) -> u64 {
+    let of_id = |id| BuildHasherDefault::<DefaultHasher>::default().hash_one(id) >> 1;
+    match node {
+        Node::Number(number) => number.as_u64().unwrap_or(0),
+        other => other.as_str().map_or(0, of_id),
+    }
+}
+
 impl Part {
     fn read<'n>(&'n self, node: &'n Node<'n>, mut within: Within, take: Take<'_, 'n>) {
         if !self.slot.is_empty() {
-            let number = self.slot.first(node).and_then(|slot| slot.to_value().as_u64());
-            within.slot = Some(number.unwrap_or(0));
+            within.slot = Some(self.slot.first(node).map_or(0, slot_of));
         }
         if !self.role.is_empty() || self.speaker.is_some() {
             within.list = 0;
@@ -152,6 +164,7 @@ impl Part {
         strings(&self.text, Found::Text);
         strings(&self.transcript, Found::Transcript);
         strings(&self.media, Found::Media);
+        self.json.each(node, |it| take(Found::Json(it), within));
         if let Some(CallPaths { id, name, arguments, in_parts }) = &self.call {
             let [id, name, arguments] = [id, name, arguments].map(|paths| paths.first(node));
             if id.or(name).or(arguments).is_some() {

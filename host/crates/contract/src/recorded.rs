@@ -7,20 +7,22 @@ use serde_json::{Value, json};
 use url::Url;
 use witwire_core::config::FidelityMode;
 use witwire_core::fidelity::{Fidelity, Level};
-use witwire_core::{Attempt, Exchange, Outcome, Purpose, RecordedPiece, Reply};
+use witwire_core::{Attempt, Exchange, Outcome, Purpose, RecordedPiece, Reply, Role};
 
-use crate::declaration::DIALECTS;
-use crate::reply::{self, Verdict};
+use crate::dialect::DIALECTS;
+use crate::reply::{self, Source, Verdict};
 use crate::{Check, Contract, Duty, Observation, Request, Wire};
 
 fn last_try(attempt: &Attempt) -> Vec<&Exchange> {
     let own = || attempt.wire.iter().filter(|it| it.purpose == Purpose::Target);
+    // Each step of a tool loop counts its tries anew.
+    let has_steps = attempt.response.iter().any(|piece| piece.role == Role::SimulatedTool);
     let last = own().map(|exchange| exchange.try_number).max();
-    own().filter(|exchange| Some(exchange.try_number) == last).collect()
+    own().filter(|exchange| has_steps || Some(exchange.try_number) == last).collect()
 }
 
-fn reply_of(attempt: &Attempt) -> Reply {
-    let messages = RecordedPiece::to_messages(&attempt.response, RecordedPiece::original_piece);
+fn reply_of(attempt: &Attempt, pieces: &[RecordedPiece]) -> Reply {
+    let messages = RecordedPiece::to_messages(pieces, RecordedPiece::original_piece);
     Reply { messages, metadata: attempt.metadata.clone() }
 }
 
@@ -39,26 +41,39 @@ pub fn reread(attempt: &Attempt, wire: &Wire) -> Option<Fidelity> {
     }
     choices.push(exchanges.iter().map(|exchange| (*exchange, 0)).collect());
 
-    let (mut reply, mut first) = (reply_of(attempt), None);
-    // Media is stored apart, and is not read for this.
-    reply.messages.iter_mut().for_each(|it| it.pieces.retain(|piece| piece.value.text().is_some()));
-    let mut claimed = Ok(reply);
-    for sources in &choices {
-        for call in wire.calls.iter().filter(|call| call.holds_reply()) {
-            let verdict = reply::compare(&mut claimed, call, sources);
-            if verdict.finding.level != Level::Altered {
-                return None;
-            }
-            first.get_or_insert(verdict);
+    let steps = attempt.response.split(|piece| piece.role == Role::SimulatedTool);
+    let is_whole = |step: &[RecordedPiece]| step.len() == attempt.response.len();
+    let mut steps = steps.filter(|step| !step.is_empty() || is_whole(step));
+    let Verdict { finding, reading, .. } = steps.find_map(|step| {
+        let mut reply = reply_of(attempt, step);
+        if step.as_ptr_range().end != attempt.response.as_ptr_range().end {
+            reply.metadata.remove("truncated");
         }
-    }
-    let Verdict { finding, reading, .. } = first?;
+        misreading(reply, wire, &choices)
+    })?;
     Some(Fidelity {
         response: finding.level,
         response_detail: finding.detail,
         host_reading: reading.map(Box::new),
         ..attempt.fidelity.clone()
     })
+}
+
+/// The verdict on a reply that is in none of these choices of responses.
+fn misreading(mut reply: Reply, wire: &Wire, choices: &[Vec<Source>]) -> Option<Verdict> {
+    // Media is stored apart, and is not read for this.
+    reply.messages.iter_mut().for_each(|it| it.pieces.retain(|piece| piece.value.text().is_some()));
+    let (mut claimed, mut first) = (Ok(reply), None);
+    for sources in choices {
+        for call in wire.calls.iter().filter(|call| call.holds_reply()) {
+            let verdict = reply::compare_words(&mut claimed, call, sources);
+            if verdict.finding.level != Level::Altered {
+                return None;
+            }
+            first.get_or_insert(verdict);
+        }
+    }
+    first
 }
 
 /// The most telling declaration that the first turn of a conversation, and its closing, fit.
@@ -152,5 +167,8 @@ fn follow(
         observed.extend(is_target.then_some((exchange, seen)));
     }
     let exchanges: Vec<_> = observed.iter().map(|(exchange, seen)| (*exchange, seen)).collect();
-    closing.breach.is_none().then(|| check.judge(Ok(reply_of(attempt)), &exchanges).fidelity)
+    closing
+        .breach
+        .is_none()
+        .then(|| check.judge(Ok(reply_of(attempt, &attempt.response)), &exchanges).fidelity)
 }

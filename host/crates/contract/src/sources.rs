@@ -46,6 +46,8 @@ pub struct Configured {
     /// The documents that are written in its strings.
     embedded: Vec<Value>,
     texts: HashSet<String>,
+    /// The files that are not text.
+    pub binaries: Vec<Vec<u8>>,
 }
 
 impl Configured {
@@ -59,7 +61,8 @@ impl Configured {
     }
 
     /// Takes in the content of a file that the config names.
-    pub fn add_file(&mut self, text: &str) {
+    pub fn add_file(&mut self, bytes: &[u8]) {
+        let Ok(text) = str::from_utf8(bytes) else { return self.binaries.push(bytes.into()) };
         let node = Node::text(text.trim());
         node.each_value(&mut |text| _ = self.texts.insert(text.into_owned()));
         self.embedded.extend(node.inner().map(Node::to_value));

@@ -37,7 +37,7 @@ pub struct Environment {
     pub cache: Option<PathBuf>,
     /// The file of the key that seals cookies and tokens. Without one, no other host can use them.
     pub session_key: Option<PathBuf>,
-    /// The folder that holds `.postgresql`.
+    /// The folder that holds `.postgresql`, `.aws` and `.config/gcloud`.
     pub home: Option<PathBuf>,
     /// Folders of plugins, besides the config's.
     pub plugin_dirs: Vec<PathBuf>,

@@ -81,6 +81,11 @@ impl Failure {
         Self { retry, ..self }
     }
 
+    /// Whether the service turned the request away for its credential alone.
+    pub fn is_refused_pass(&self) -> bool {
+        self.kind == ErrorKind::Auth && self.retry == Retry::Unprocessed
+    }
+
     /// Names the place where it happened.
     pub fn within(self, place: impl std::fmt::Display) -> Self {
         Self { message: format!("{place}: {}", self.message), ..self }

@@ -36,6 +36,11 @@ pub mod contract {
     pub use witwire_contract::{Contract, Terms, Wire, config_lines, propose};
 }
 
+/// What the host takes for a credential in a target's settings.
+pub mod secrets {
+    pub use witwire_wire::{Part, is_credential, is_secret_cookie};
+}
+
 /// What the queries of a [`Record`] take and give.
 pub mod record {
     pub use witwire_record::{

@@ -36,7 +36,7 @@ impl Call {
             self.flights[flight].headers = Some(headers);
         }
         let has_length = response.content_length().is_some();
-        let scrubber = self.gate.credentials.scrubber_for(response.status());
+        let scrubber = self.scrubber_for(&response);
         self.flights[flight].state = State::Reading(Box::new(Body {
             response,
             decoder,

@@ -31,11 +31,12 @@ impl Client {
     pub fn new(
         config: &TargetConfig,
         grant: &Grant,
+        issuers: Vec<Url>,
         folder: &Path,
         environment: &Environment,
     ) -> Result<Self> {
-        let places = grant.origins().chain(config.auth.token_url.clone());
-        let places: Vec<_> = places.filter_map(|place| Url::parse(&place).ok()).collect();
+        let places = grant.origins().filter_map(|place| Url::parse(&place).ok());
+        let places: Vec<_> = places.chain(issuers).collect();
         let proxies = Proxies::new(config, &places, environment)?;
         let uses_tls = places.iter().chain(proxies.all()).any(|url| url.scheme() == "https");
         let tls = tls::config(config, folder, uses_tls)?;

@@ -63,7 +63,7 @@ impl Call {
                 self.conceal_issued(position, issued.as_deref());
             }
             if has_parts {
-                let own = self.gate.credentials.scrubber();
+                let own = self.keeper().scrubber();
                 for scrubber in issued.iter().chain([&own]).filter(|it| !it.is_empty()) {
                     self.conceal_parts(at, scrubber);
                 }
@@ -108,7 +108,7 @@ impl Call {
             self.note_openings();
         }
         let mut found = false;
-        for scrubber in self.issued().into_iter().chain([self.gate.credentials.scrubber()]) {
+        for scrubber in self.issued().into_iter().chain([self.keeper().scrubber()]) {
             if !scrubber.is_empty() {
                 found |= scrub_result(&scrubber, result);
             }

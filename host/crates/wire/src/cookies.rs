@@ -1,11 +1,33 @@
 //! The `Cookie` header, and what the record holds of cookies.
 
+use cookie_store::CookieStore;
+use reqwest::Response;
+use url::Url;
+
 use super::secrets::REDACTED;
 
 /// The name and the value of a cookie. One without `=` has no name.
 pub fn split(cookie: &str) -> (&str, &str) {
     let (name, value) = cookie.split_once('=').unwrap_or(("", cookie));
     (name.trim(), value.trim())
+}
+
+/// The name and the value in a `Set-Cookie` header.
+pub fn of_set(header: &str) -> (&str, &str) {
+    split(header.split(';').next().unwrap_or_default())
+}
+
+/// A response's `Set-Cookie` headers.
+pub fn set_by(response: &Response) -> Vec<String> {
+    let headers = response.headers().get_all("set-cookie").iter();
+    headers.map(|it| String::from_utf8_lossy(it.as_bytes()).into_owned()).collect()
+}
+
+/// Those with longer paths first, and otherwise the older (RFC 6265, section 5.4).
+pub fn for_url(jar: &CookieStore, url: &Url) -> Vec<(String, String)> {
+    let mut cookies = jar.matches(url);
+    cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
+    cookies.iter().map(|cookie| (cookie.name().to_owned(), cookie.value().to_owned())).collect()
 }
 
 /// The one `Cookie` header, from those that were `written` and the conversation's `own` cookies,

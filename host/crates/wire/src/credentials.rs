@@ -1,18 +1,17 @@
 //! A target's secrets, and where in a request they go.
 
 use std::path::Path;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
-use reqwest::StatusCode;
 use reqwest::header::{HeaderName, HeaderValue};
 use witwire_core::config::TargetConfig;
-use witwire_core::{Environment, Metadata, lock};
+use witwire_core::{Environment, Metadata};
 
-use super::cookies;
+use super::auth::{Issuer, Keeper, Pass};
 use super::secrets::{Lifted, Scrubber, Slots};
-use super::token::Tokens;
+use super::{Session, cookies};
 
 #[derive(Debug, PartialEq)]
 pub enum Place {
@@ -21,8 +20,8 @@ pub enum Place {
 }
 
 pub enum Key {
-    Fixed(String),
-    Refreshed(Box<Tokens>),
+    Fixed(Arc<Pass>),
+    Refreshed(Box<Issuer>),
 }
 
 pub struct Credentials {
@@ -32,31 +31,31 @@ pub struct Credentials {
     /// The plugin has no say in where the key goes.
     pub is_place_fixed: bool,
     pub slots: Slots,
-    scrubber: Mutex<Arc<Scrubber>>,
+    keeper: Keeper,
 }
 
 impl Credentials {
     pub fn new(
         config: &TargetConfig,
         hints: &Metadata,
-        lifted: Lifted,
+        mut lifted: Lifted,
         environment: &Environment,
         folder: &Path,
     ) -> Result<Self> {
-        let Lifted { mut headers, query, slots, .. } = lifted;
+        let headers = &mut lifted.headers;
         for (name, variable) in &config.headers_env {
             headers.retain(|(pasted, _)| !pasted.eq_ignore_ascii_case(name));
             headers.push((name.to_ascii_lowercase(), environment.secret("headers_env", variable)?));
         }
-        let mut scrubber = Scrubber::default();
-        for (name, value) in &headers {
-            HeaderName::try_from(name).with_context(|| format!("`{name}` is not a header name"))?;
-            HeaderValue::try_from(value)
+        for (name, value) in headers {
+            HeaderName::try_from(&*name)
+                .with_context(|| format!("`{name}` is not a header name"))?;
+            HeaderValue::try_from(&*value)
                 .with_context(|| format!("the value of the header {name} is not valid"))?;
-            add_header(&mut scrubber, name, value);
         }
-        query.iter().for_each(|(name, value)| scrubber.add_named(name, value));
-        slots.add_to(&mut scrubber);
+        let mut scrubber = Scrubber::default();
+        lifted.add_to(&mut scrubber);
+        let Lifted { headers, query, slots, .. } = lifted;
 
         let fixed = config
             .api_key_env
@@ -64,16 +63,14 @@ impl Credentials {
             .map(|variable| environment.secret("api_key_env", variable))
             .transpose()?;
         let is_placed_by_user = config.auth.header.is_some() || config.auth.query.is_some();
-        let key = match (fixed, Tokens::new(&config.auth, environment, folder, &mut scrubber)?) {
-            (Some(_), Some(_)) => bail!(
-                "`api_key_env` and a token source in `auth` would fill the same place; keep one"
-            ),
-            (Some(key), None) => {
+        let issuer = Issuer::new(config, &slots, environment, folder, &mut scrubber)?;
+        let key = match (fixed, issuer) {
+            (Some(key), _) => {
                 scrubber.add(&key);
-                Some((Key::Fixed(key), place(config, hints.get("auth"))?))
+                Some((Key::Fixed(Pass::of_token(key).into()), place(config, hints.get("auth"))?))
             }
             // A token is a bearer token even where a key has a header of its own, as at Azure.
-            (None, Some(tokens)) => Some((Key::Refreshed(Box::new(tokens)), place(config, None)?)),
+            (None, Some(issuer)) => Some((Key::Refreshed(Box::new(issuer)), place(config, None)?)),
             (None, None) => {
                 ensure!(
                     !is_placed_by_user,
@@ -83,22 +80,28 @@ impl Credentials {
             }
         };
         let is_place_fixed = is_placed_by_user || matches!(key, Some((Key::Refreshed(_), _)));
-        let scrubber = Mutex::new(Arc::new(scrubber));
-        Ok(Self { headers, query, key, is_place_fixed, slots, scrubber })
+        let keeper = Keeper::new(Arc::new(scrubber));
+        Ok(Self { headers, query, key, is_place_fixed, slots, keeper })
     }
 
-    pub fn scrubber(&self) -> Arc<Scrubber> {
-        lock(&self.scrubber).clone()
+    pub fn issuer(&self) -> Option<&Issuer> {
+        if let Some((Key::Refreshed(issuer), _)) = &self.key { Some(issuer) } else { None }
     }
 
-    /// The scrubber for a response with this status.
-    pub fn scrubber_for(&self, status: StatusCode) -> Arc<Scrubber> {
-        let scrubber = self.scrubber();
-        if status == StatusCode::UNAUTHORIZED { Arc::new(scrubber.with_words()) } else { scrubber }
+    /// The target's own, unless each conversation logs in for itself.
+    pub fn keeper<'a>(&'a self, session: &'a Session) -> &'a Keeper {
+        match self.issuer().is_some_and(Issuer::is_personal) {
+            true => session.keeper.get_or_init(|| Box::new(Keeper::new(self.keeper.scrubber()))),
+            false => &self.keeper,
+        }
     }
+}
 
-    pub fn conceal(&self, token: &str) {
-        Arc::make_mut(&mut lock(&self.scrubber)).add_token(token);
+impl Lifted {
+    pub(super) fn add_to(&self, scrubber: &mut Scrubber) {
+        self.headers.iter().for_each(|(name, value)| add_header(scrubber, name, value));
+        self.query.iter().for_each(|(name, value)| scrubber.add_named(name, value));
+        self.slots.add_to(scrubber);
     }
 }
 

@@ -3,18 +3,19 @@
 use std::time::Duration;
 
 use bytes::Bytes;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
+use reqwest::header::HeaderMap;
 use reqwest::{Method, Response};
-use url::{Position, Url};
+use url::Url;
 use witwire_contract::{Observation, Request};
-use witwire_core::{ErrorKind, Exchange, Failure, Purpose, excerpt};
+use witwire_core::{ErrorKind, Exchange, Failure, Purpose, Retry};
 
+use super::auth::Pass;
 use super::call::Call;
-use super::credentials::{Key, Place};
-use super::secrets::{REDACTED, Scrubber};
+use super::credentials::Place;
+use super::secrets::Scrubber;
 use super::{cookies, faults, grant, placeholder, tunnel};
 
-const USER_AGENT: &str = concat!("witwire/", env!("CARGO_PKG_VERSION"));
+pub const USER_AGENT: &str = concat!("witwire/", env!("CARGO_PKG_VERSION"));
 
 /// Headers that decide where a request goes or where it ends.
 pub fn is_reserved(name: &str) -> bool {
@@ -25,15 +26,15 @@ pub fn is_reserved(name: &str) -> bool {
 }
 
 /// A request as it will leave. Its exchange holds the same, with secrets redacted.
-struct Outgoing {
-    method: Method,
-    url: Url,
+pub struct Outgoing {
+    pub method: Method,
+    pub url: Url,
     /// It goes to the endpoint's own origin, which alone gets secrets.
-    is_own: bool,
+    pub is_own: bool,
     /// Where the plugin wants the key, if the user has left that open.
-    key_place: Option<Place>,
-    headers: HeaderMap,
-    body: Bytes,
+    pub key_place: Option<Place>,
+    pub headers: HeaderMap,
+    pub body: Bytes,
 }
 
 impl Call {
@@ -81,15 +82,15 @@ impl Call {
             self.conceal_responses(false);
             let (gate, deadline) = (self.gate.clone(), self.deadline.clone());
             deadline.excusing(gate.admit(&self.scope, self.turn.purpose != Purpose::Close)).await?;
-            let key = deadline.excusing(self.key(outgoing.is_own)).await?;
-            self.complete(&mut outgoing, &mut exchange, key.as_deref())?;
+            let pass = deadline.excusing(self.pass(&outgoing, &exchange)).await?;
+            self.complete(&mut outgoing, &mut exchange, pass.as_deref())?;
             exchange.withheld = self.scope.journal.record().is_none() && self.scope.tape.is_none();
             match exchange.withheld {
-                false => Ok((outgoing, key)),
+                false => Ok((outgoing, pass)),
                 true => Err(Failure::new(ErrorKind::Denied, "a dry run sends nothing")),
             }
         };
-        let (outgoing, key) = match prepared.await {
+        let (outgoing, pass) = match prepared.await {
             Ok(prepared) => prepared,
             Err(fault) => return Err(self.refuse(exchange, seen, fault)),
         };
@@ -110,11 +111,11 @@ impl Call {
             let response = self.gate.client.http.execute(request).await;
             response.map_err(|error| self.transport_fault(flight, error))?
         };
-        self.take_head(flight, &response);
-        if let (401, Some(rejected), Some((Key::Refreshed(tokens), _))) =
-            (response.status().as_u16(), key, &self.gate.credentials.key)
+        if self.take_head(flight, &response, pass.as_deref())
+            && let Some(pass) = &pass
         {
-            self.deadline.excusing(tokens.discard(&rejected)).await;
+            let (gate, session) = (self.gate.clone(), self.turn.session.clone());
+            self.deadline.excusing(gate.credentials.keeper(&session).discard(pass)).await;
         }
         Ok((flight, response))
     }
@@ -196,121 +197,28 @@ impl Call {
         Ok(asked)
     }
 
-    async fn key(&mut self, is_own: bool) -> Result<Option<String>, Failure> {
-        match self.gate.credentials.key.as_ref().filter(|_| is_own) {
-            None => Ok(None),
-            Some((Key::Fixed(key), _)) => Ok(Some(key.clone())),
-            Some((Key::Refreshed(_), _)) if self.scope.journal.record().is_none() => {
-                Ok(Some(String::new()))
-            }
-            Some((Key::Refreshed(tokens), _)) => {
-                tokens.current(&self.gate, &self.scope, self.try_number).await.map(Some)
-            }
-        }
-    }
-
-    /// Adds the host's headers and the secrets, to the request in full and to the record redacted.
-    fn complete(
-        &self,
-        outgoing: &mut Outgoing,
-        exchange: &mut Exchange,
-        key: Option<&str>,
-    ) -> Result<(), Failure> {
-        let credentials = &self.gate.credentials;
-        let mut secret_headers: Vec<(&str, &str, &str)> = Vec::new();
-        let mut secret_query: Vec<(&str, &str)> = Vec::new();
-        if outgoing.is_own {
-            secret_headers.extend(
-                credentials.headers.iter().map(|(name, value)| (name.as_str(), "", value.as_str())),
-            );
-            secret_query.extend(
-                credentials.query.iter().map(|(name, value)| (name.as_str(), value.as_str())),
-            );
-        }
-        let asked = outgoing.key_place.take();
-        match key.zip(asked.as_ref().or(credentials.key.as_ref().map(|(_, place)| place))) {
-            Some((key, Place::Header { name, prefix })) => {
-                secret_headers.retain(|(pasted, ..)| pasted != name);
-                secret_headers.push((name, prefix, key));
-            }
-            Some((key, Place::Query(name))) => {
-                secret_query.retain(|(pasted, _)| pasted != name);
-                secret_query.push((name, key));
-            }
-            None => {}
-        }
-        for (name, value) in secret_query {
-            let separator = if outgoing.url.query().is_some() { '&' } else { '?' };
-            exchange.url += &format!("{separator}{name}={REDACTED}");
-            outgoing.url.query_pairs_mut().append_pair(name, value);
-        }
-
-        let recorded = &mut exchange.request_headers;
-        let cookies = self.cookies(&outgoing.url, recorded, &mut secret_headers);
-        recorded.retain(|(name, _)| secret_headers.iter().all(|(secret, ..)| secret != name));
-        recorded.insert(
-            0,
-            ("host".into(), outgoing.url[Position::BeforeHost..Position::AfterPort].into()),
-        );
-        for (name, value) in
-            [("accept", "*/*"), ("accept-encoding", "identity"), ("user-agent", USER_AGENT)]
-        {
-            if recorded.iter().all(|(set, _)| set != name) {
-                recorded.push((name.into(), value.into()));
-            }
-        }
-        if !outgoing.body.is_empty()
-            || matches!(outgoing.method, Method::POST | Method::PUT | Method::PATCH)
-        {
-            recorded.push(("content-length".into(), outgoing.body.len().to_string()));
-        }
-        for (name, value) in recorded.iter() {
-            append(&mut outgoing.headers, name, value)?;
-        }
-        let secrets = secret_headers.into_iter().map(|(name, prefix, value)| {
-            (name, format!("{prefix}{value}"), format!("{prefix}{REDACTED}"))
-        });
-        for (name, value, shown) in
-            secrets.chain(cookies.map(|(value, shown)| ("cookie", value, shown)))
-        {
-            append(&mut outgoing.headers, name, &value)?;
-            recorded.push((name.into(), shown));
-        }
-        Ok(())
-    }
-
-    /// Takes the cookies out of these headers, and gives the one `Cookie` header in full and redacted.
-    fn cookies(
-        &self,
-        url: &Url,
-        plain: &mut Vec<(String, String)>,
-        secret: &mut Vec<(&str, &str, &str)>,
-    ) -> Option<(String, String)> {
-        let plain =
-            plain.extract_if(.., |(name, _)| name == "cookie").map(|(_, it)| (it.clone(), it));
-        let secret = secret.extract_if(.., |(name, ..)| *name == "cookie");
-        let secret = secret.map(|(_, prefix, value)| format!("{prefix}{value}"));
-        let secret = secret.map(|header| (cookies::redact(&header), header));
-        let (shown, full): (Vec<_>, Vec<_>) = plain.chain(secret).unzip();
-        let own = self.turn.session.cookies(url);
-        let (full, shown) = cookies::header(&full, &own).zip(cookies::header(&shown, &own))?;
-        Some((full, if self.gate.conceals_issued { cookies::redact(&shown) } else { shown }))
-    }
-
-    fn take_head(&mut self, flight: usize, response: &Response) {
+    /// Says whether the response refuses the request's pass, which another may replace.
+    fn take_head(&mut self, flight: usize, response: &Response, pass: Option<&Pass>) -> bool {
         self.deadline.renew(Duration::ZERO);
-        let scrubber = self.gate.credentials.scrubber_for(response.status());
-        let position = self.flights[flight].position;
-        self.flights[flight].seen.fault = self.scope.journal.edit_exchange(position, |exchange| {
+        let (visit, mut cookies) =
+            (pass.and_then(|it| it.visit.as_ref()), cookies::set_by(response));
+        cookies.retain(|it| {
+            !visit.is_some_and(|visit| visit.renew(response.url(), it, self.keeper()))
+        });
+        let issuer = pass.and(self.gate.credentials.issuer());
+        let is_refused = issuer.is_some_and(|issuer| issuer.is_refusal(response));
+
+        let (scrubber, position) = (self.scrubber_for(response), self.flights[flight].position);
+        let fault = self.scope.journal.edit_exchange(position, |exchange| {
             record_head(exchange, response, &scrubber);
             self.turn.session.note_headers(&exchange.response_headers);
             faults::of_status(exchange)
         });
-        for cookie in response.headers().get_all("set-cookie") {
-            self.turn
-                .session
-                .set_cookie(response.url(), &String::from_utf8_lossy(cookie.as_bytes()));
-        }
+        let unauthorised =
+            |fault| Failure { kind: ErrorKind::Auth, retry: Retry::Unprocessed, ..fault };
+        self.flights[flight].seen.fault = if is_refused { fault.map(unauthorised) } else { fault };
+        cookies.iter().for_each(|cookie| self.turn.session.set_cookie(response.url(), cookie));
+        is_refused
     }
 
     /// Where a flight's request went, and by which route.
@@ -335,21 +243,6 @@ impl Call {
         let recorded = || self.with_exchange(flight, |exchange| exchange.response_headers.clone());
         self.flights[flight].headers.clone().unwrap_or_else(recorded)
     }
-}
-
-fn append(headers: &mut HeaderMap, name: &str, value: &str) -> Result<(), Failure> {
-    let header = HeaderName::try_from(name).ok().zip(HeaderValue::try_from(value).ok());
-    let appended = header.and_then(|(name, value)| headers.try_append(name, value).ok());
-    let invalid = || {
-        Failure::new(
-            ErrorKind::Denied,
-            format!(
-                "the header {:?} has a name or a value that HTTP does not allow",
-                excerpt(name, 80)
-            ),
-        )
-    };
-    appended.map(drop).ok_or_else(invalid)
 }
 
 pub(super) fn record_head(exchange: &mut Exchange, response: &Response, scrubber: &Scrubber) {

@@ -1,6 +1,8 @@
 //! Grants, credentials, pacing, HTTP and WebSocket, recording. Every request passes one gate.
 
 mod address;
+mod attach;
+mod auth;
 mod body;
 mod budget;
 mod call;
@@ -23,7 +25,6 @@ mod session;
 mod socket;
 mod tape;
 mod tls;
-mod token;
 mod tunnel;
 mod websocket;
 
@@ -37,7 +38,7 @@ pub use call::{Call, Delivery};
 pub use deadline::{Deadline, Limit};
 pub use finish::FinishWatch;
 pub use polls::backoff;
-pub use secrets::{Lifted, SessionKey, Slots};
+pub use secrets::{Lifted, Part, SessionKey, Slots, is_credential, is_secret_cookie};
 pub use session::Session;
 pub use tape::Tape;
 use url::Url;
@@ -79,16 +80,24 @@ pub struct GateSettings<'a> {
 impl Gate {
     pub fn new(config: &TargetConfig, settings: GateSettings) -> Result<Self> {
         let grant = grant::Grant::new(config.endpoint.as_deref(), &config.allow)?;
+        let credentials = credentials::Credentials::new(
+            config,
+            settings.hints,
+            settings.lifted,
+            settings.environment,
+            settings.folder,
+        )?;
+        let issuers = credentials.issuer().map(auth::Issuer::places).unwrap_or_default();
         Ok(Self {
             name: settings.name,
-            client: client::Client::new(config, &grant, settings.folder, settings.environment)?,
-            credentials: credentials::Credentials::new(
+            client: client::Client::new(
                 config,
-                settings.hints,
-                settings.lifted,
-                settings.environment,
+                &grant,
+                issuers,
                 settings.folder,
+                settings.environment,
             )?,
+            credentials,
             pace: config
                 .requests_per_minute
                 .map(|rate| (Duration::from_secs_f64(60.0 / rate), Default::default())),
@@ -129,12 +138,12 @@ impl Gate {
 
     /// Whether a rejected credential can be replaced.
     pub fn refreshes_tokens(&self) -> bool {
-        matches!(self.credentials.key, Some((credentials::Key::Refreshed(_), _)))
+        self.credentials.issuer().is_some()
     }
 
     /// Removes this target's secrets, and those issued to the conversation, from a message or a log.
     pub fn scrub(&self, session: &Session, text: &mut String) {
-        self.credentials.scrubber().text(text);
+        self.credentials.keeper(session).scrubber().text(text);
         if let Some(issued) = session.scrubber().filter(|_| self.conceals_issued) {
             issued.text(text);
         }

@@ -1,4 +1,5 @@
-//! Waits out a 429 on a later request of a call, such as a poll. A new try would send the prompt again.
+//! Repeats a later request of a call, such as a poll, that met a 429 or an expired pass. A new try
+//! would send the prompt again.
 
 use std::time::Duration;
 
@@ -31,7 +32,7 @@ impl Call {
         headers: Vec<(String, String)>,
         body: Bytes,
     ) -> Result<usize, Failure> {
-        let mut waits = 0;
+        let (mut waits, mut has_renewed) = (0, false);
         loop {
             let (flight, response) =
                 self.send(method, url, headers.clone(), body.clone(), Vec::new()).await?;
@@ -39,6 +40,15 @@ impl Call {
             // The prompt's own 429 is a matter for the target's `retries`.
             let is_poll = !self.flights[flight].seen.carried_prompt || self.has_delivered_prompt();
             let fault = self.flights[flight].seen.fault.as_mut().filter(|_| is_poll);
+            let has_expired = fault.as_ref().is_some_and(|it| it.is_refused_pass());
+            if has_expired
+                && self.gate.refreshes_tokens()
+                && !std::mem::replace(&mut has_renewed, true)
+            {
+                self.drain(flight, false).await;
+                self.forget_last_flight();
+                continue;
+            }
             let Some(fault) = fault.filter(|fault| fault.kind == ErrorKind::RateLimited) else {
                 return Ok(flight);
             };
@@ -53,7 +63,7 @@ impl Call {
             let wait = backoff(self.gate.retry_delay, waits, asked);
             self.deadline.renew(wait);
             tokio::time::sleep(wait).await;
-            waits += 1;
+            (waits, has_renewed) = (waits + 1, false);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! What one conversation keeps between calls: session values, cookies and WebSockets.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use base64::prelude::{BASE64_STANDARD, Engine};
@@ -11,6 +11,7 @@ use url::Url;
 use witwire_core::{ErrorKind, Failure, lock};
 use witwire_record::Journal;
 
+use super::auth::Keeper;
 use super::cookies;
 use super::secrets::{Issued, Scrubber, SessionKey};
 use super::socket::Parked;
@@ -21,6 +22,8 @@ const MOST_COOKIES: usize = 200;
 pub struct Session {
     conversation_id: String,
     state: Mutex<State>,
+    /// For a login that is the conversation's own. It is never stored.
+    pub(super) keeper: OnceLock<Box<Keeper>>,
 }
 
 #[derive(Default)]
@@ -58,7 +61,7 @@ fn texts(values: &BTreeMap<String, Vec<u8>>) -> Vec<String> {
 
 impl Session {
     pub fn new(conversation_id: String) -> Self {
-        Self { conversation_id, state: Mutex::default() }
+        Self { conversation_id, state: Mutex::default(), keeper: OnceLock::new() }
     }
 
     pub fn restore(conversation_id: String, json: &str, key: &SessionKey) -> Result<Self> {
@@ -83,7 +86,7 @@ impl Session {
             connected: stored.connected,
             ..State::default()
         };
-        Ok(Self { conversation_id, state: Mutex::new(state) })
+        Ok(Self { state: Mutex::new(state), ..Self::new(conversation_id) })
     }
 
     pub fn conversation_id(&self) -> &str {
@@ -209,17 +212,13 @@ impl Session {
         }
     }
 
-    /// Those with longer paths first, and otherwise the older (RFC 6265, section 5.4).
     pub(super) fn cookies(&self, url: &Url) -> Vec<(String, String)> {
-        let state = lock(&self.state);
-        let mut cookies = state.cookies.matches(url);
-        cookies.sort_by_key(|cookie| std::cmp::Reverse(cookie.path.len()));
-        cookies.iter().map(|cookie| (cookie.name().to_owned(), cookie.value().to_owned())).collect()
+        cookies::for_url(&lock(&self.state).cookies, url)
     }
 
     pub(super) fn set_cookie(&self, url: &Url, header: &str) {
         let mut state = lock(&self.state);
-        let (name, value) = cookies::split(header.split(';').next().unwrap_or_default());
+        let (name, value) = cookies::of_set(header);
         if value != self.conversation_id {
             state.changed |= state.issued.note_cookie(name, value);
         }

@@ -6,9 +6,11 @@ use std::time::Duration;
 use futures_util::{SinkExt, StreamExt};
 use tokio::sync::oneshot;
 use tokio::task::JoinHandle;
+use tokio::time::{Instant, sleep_until};
 use tokio_tungstenite::WebSocketStream;
 use tokio_tungstenite::tungstenite::protocol::{Role, WebSocketConfig};
 use tokio_tungstenite::tungstenite::{Error, Message};
+use witwire_contract::Heartbeat;
 use witwire_core::Frame;
 
 /// What a frame costs beyond its bytes, so that a flood of empty ones is bounded too.
@@ -16,6 +18,10 @@ pub const FRAME_OVERHEAD: usize = 128;
 
 /// The method of an exchange that goes on with the connection of an earlier turn.
 pub const RESUMED: &str = "WEBSOCKET";
+
+/// SignalR's servers drop a client after 30 seconds of silence, unless they are set to less.
+const SIGNALR_PAUSE: Duration = Duration::from_secs(5);
+const SIGNALR_PING: &str = "{\"type\":6}\u{1e}";
 
 pub enum Socket {
     Live(Box<Live>),
@@ -33,6 +39,9 @@ pub struct Live {
     early: VecDeque<Option<Result<Message, Error>>>,
     /// The most bytes of one message, and of all those that are early.
     limit: usize,
+    heartbeat: Option<Heartbeat>,
+    /// When the next ping is due. None before the first frame, which must be the handshake.
+    next_ping: Option<Instant>,
 }
 
 /// A socket that no call is using. Dropping it ends the connection.
@@ -42,11 +51,21 @@ pub struct Parked {
 }
 
 impl Socket {
-    pub async fn new(stream: reqwest::Upgraded, limit: usize) -> Self {
+    pub async fn new(
+        stream: reqwest::Upgraded,
+        limit: usize,
+        heartbeat: Option<Heartbeat>,
+    ) -> Self {
         let config =
             WebSocketConfig::default().max_message_size(Some(limit)).read_buffer_size(16 << 10);
         let stream = WebSocketStream::from_raw_socket(stream, Role::Client, Some(config)).await;
-        Self::Live(Box::new(Live { stream, early: VecDeque::new(), limit }))
+        Self::Live(Box::new(Live {
+            stream,
+            early: VecDeque::new(),
+            limit,
+            heartbeat,
+            next_ping: None,
+        }))
     }
 
     pub fn recorded(frames: Vec<Frame>) -> Self {
@@ -71,13 +90,38 @@ impl Socket {
 
 impl Live {
     pub async fn send(&mut self, message: Message) -> Result<(), Error> {
+        self.next_ping =
+            (self.heartbeat == Some(Heartbeat::SignalR)).then(|| Instant::now() + SIGNALR_PAUSE);
         self.stream.send(message).await
+    }
+
+    /// The next message that is no heartbeat. Like pings, those are neither shown nor recorded.
+    async fn receive(&mut self) -> Option<Result<Message, Error>> {
+        loop {
+            let due = self.next_ping;
+            let message = tokio::select! {
+            message = self.stream.next() => message,
+            () = async { sleep_until(due.unwrap_or_else(Instant::now)).await }, if due.is_some() => {
+            // A broken connection shows in the next read.
+            let _ = self.send(Message::text(SIGNALR_PING)).await;
+            continue;
+            }
+            };
+            match (self.heartbeat, &message) {
+                (Some(Heartbeat::SocketIo), Some(Ok(Message::Text(text)))) if *text == "2" => {
+                    let _ = self.send(Message::text("3")).await;
+                }
+                (Some(Heartbeat::SignalR), Some(Ok(Message::Text(text))))
+                    if *text == SIGNALR_PING => {}
+                _ => return message,
+            }
+        }
     }
 
     pub async fn next(&mut self) -> Option<Result<Message, Error>> {
         match self.early.pop_front() {
             Some(early) => early,
-            None => self.stream.next().await,
+            None => self.receive().await,
         }
     }
 
@@ -86,7 +130,7 @@ impl Live {
         let cost = |message: &Message| message.len() + FRAME_OVERHEAD;
         let mut held: usize = self.early.iter().flatten().flatten().map(cost).sum();
         while held <= self.limit {
-            match self.stream.next().await {
+            match self.receive().await {
                 Some(Ok(Message::Ping(_) | Message::Pong(_))) => {}
                 Some(Ok(message)) => {
                     held += cost(&message);

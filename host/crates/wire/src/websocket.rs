@@ -86,7 +86,8 @@ impl Call {
         let stream =
             response.upgrade().await.map_err(|error| self.cut(flight, error.without_url()))?;
         self.turn.session.note_connection(&url);
-        self.use_socket(flight, url, Socket::new(stream, self.gate.limits.output.0).await);
+        let socket = Socket::new(stream, self.gate.limits.output.0, self.turn.contract.heartbeat());
+        self.use_socket(flight, url, socket.await);
         Ok((flight, true))
     }
 
@@ -216,7 +217,7 @@ impl Call {
             if is_progress(&data) {
                 self.deadline.renew(Duration::ZERO);
             }
-            self.has_scrubbed |= self.gate.credentials.scrubber().bytes(&mut data);
+            self.has_scrubbed |= self.keeper().scrubber().bytes(&mut data);
             let frame = Frame { sent: false, binary, data: data.into() };
             self.record_frame(flight, frame.clone());
             return Ok(Received::Frame(frame));

@@ -54,6 +54,10 @@ impl Body {
         if self.0.get(key).is_some() { self } else { self.set(key, value) }
     }
 
+    pub fn fields(&self) -> impl Iterator<Item = (&String, &Value)> {
+        self.0.as_object().into_iter().flatten()
+    }
+
     pub fn get(&self, key: &str) -> &Value {
         &self.0[key]
     }

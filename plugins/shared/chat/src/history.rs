@@ -16,6 +16,7 @@ pub struct Turn<'a> {
 pub enum Part<'a> {
     Text(&'a str),
     Image(&'a Media),
+    Audio(&'a Media),
     /// `redacted` is reasoning that the service gave only in encrypted form.
     Reasoning {
         text: &'a str,
@@ -112,6 +113,7 @@ fn part(piece: &Piece) -> Result<Part<'_>> {
     Ok(match piece.data_type {
         DataType::Text => Part::Text(piece.as_text()?),
         DataType::Image => Part::Image(piece.as_media()?),
+        DataType::Audio => Part::Audio(piece.as_media()?),
         DataType::Reasoning => {
             let redacted = piece.metadata.get("redacted").and_then(Value::as_str);
             Part::Reasoning { text: piece.as_text()?, signature, redacted }
@@ -161,6 +163,11 @@ impl Turn<'_> {
         let message = format!("this API cannot take this `{}` message; {fix}", self.role);
         Failure::new(FailureKind::Unsupported, message)
     }
+}
+
+/// The failure for sound in a message to an API that takes none.
+pub fn no_audio() -> Failure {
+    Failure::new(FailureKind::Unsupported, "a piece of type audio_path is not supported here")
 }
 
 impl Call<'_> {

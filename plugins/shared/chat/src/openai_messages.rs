@@ -2,6 +2,7 @@
 
 use witwire_sdk::prelude::*;
 
+use crate::files::extension;
 use crate::{Call, Part, Turn, turns};
 
 pub fn messages(request: &Request) -> Result<Vec<Value>> {
@@ -61,6 +62,10 @@ fn compound(role: &Role, parts: &[Part]) -> Value {
             Part::Text(text) => content.push(json!({"type": "text", "text": text})),
             Part::Image(image) => {
                 content.push(json!({"type": "image_url", "image_url": {"url": image.data_url()}}));
+            }
+            Part::Audio(audio) => {
+                let sound = json!({"data": audio.base64(), "format": extension(audio)});
+                content.push(json!({"type": "input_audio", "input_audio": sound}));
             }
             Part::Reasoning { text, .. } => reasoning.push_str(text),
             Part::Call(call) => calls.push(tool_call(call)),

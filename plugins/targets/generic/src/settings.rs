@@ -34,6 +34,25 @@ impl<T> OneOrMany<T> {
     }
 }
 
+/// One raw request, or a list of them.
+#[derive(Deserialize)]
+#[serde(transparent)]
+pub struct Requests(pub OneOrMany<String>);
+
+impl JsonSchema for Requests {
+    fn inline_schema() -> bool {
+        true
+    }
+
+    fn schema_name() -> Cow<'static, str> {
+        "Requests".into()
+    }
+
+    fn json_schema(_: &mut SchemaGenerator) -> Schema {
+        schemars::json_schema!({"type": ["string", "array"], "items": {"type": "string"}, "format": "http-request"})
+    }
+}
+
 /// A table, or a string that stands for its commonest key.
 #[derive(Deserialize)]
 #[serde(untagged)]

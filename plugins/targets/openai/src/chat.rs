@@ -20,14 +20,32 @@ pub struct Chat {
     max_tokens: Option<NonZeroU32>,
     /// How hard a reasoning model thinks, such as "low" or "high".
     reasoning_effort: Option<String>,
-    /// Tools to offer the model, as the API takes them. Witwire runs none of them.
+    /// Tools to offer the model, as the API takes them. The target's own `tools` give their results.
     tools: Option<Vec<Metadata>>,
     /// Which tool the model must call: "auto", "none", "required" or the API's object.
     tool_choice: Option<Value>,
     /// Whether the model may call several tools in one reply.
     parallel_tool_calls: Option<bool>,
+    /// Has the reply spoken too, as `{ voice = "alloy", format = "wav" }`.
+    audio: Option<Audio>,
     #[serde(flatten)]
     sampling: Sampling,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Audio {
+    voice: String,
+    format: String,
+}
+
+const SPOKEN: [&str; 2] = ["text", "audio"];
+
+fn with_audio(capabilities: Capabilities) -> Capabilities {
+    let mut capabilities =
+        capabilities.with_input([DataType::Audio]).with_input([DataType::Audio, DataType::Text]);
+    capabilities.outputs.extend([vec![DataType::Audio], vec![DataType::Audio, DataType::Text]]);
+    capabilities
 }
 
 impl Target for Chat {
@@ -44,7 +62,25 @@ impl Target for Chat {
             .with([Feature::MultiMessagePieces, Feature::JsonOutput])
             .with_images();
         let ceiling = with_reasoning(usual.clone().with([Feature::JsonSchema]).with_tool_history());
-        self.service.profile(Dialect::OpenAiChat, "/messages", usual, ceiling)
+        if self.audio.is_none() {
+            return self.service.profile(
+                Dialect::OpenAiChat,
+                "/messages",
+                usual,
+                with_audio(ceiling),
+            );
+        }
+        if self.service.streams() {
+            return Err(Failure::config("`audio` needs a whole reply; remove `stream`"));
+        }
+        let profile = self.service.profile(
+            Dialect::OpenAiChat,
+            "/messages",
+            with_audio(usual),
+            with_audio(ceiling),
+        )?;
+        Ok(profile
+            .with_wire(Wire::dialect(Dialect::OpenAiChat).fixed("$.modalities", SPOKEN.to_vec())))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
@@ -59,13 +95,18 @@ impl Target for Chat {
                 .set("tool_choice", self.tool_choice.clone())
                 .set("parallel_tool_calls", self.parallel_tool_calls);
         }
+        let mut choices = Choices::new(Api::Chat, self.service.azure);
+        if let Some(Audio { voice, format }) = &self.audio {
+            body.set("modalities", SPOKEN.to_vec())
+                .set("audio", json!({"voice": voice, "format": format}));
+            choices.audio_type = Some(match format.as_str() {
+                "mp3" => "audio/mpeg".into(),
+                other => format!("audio/{other}"),
+            });
+        }
         self.sampling.fill(&mut body, self.service.streams());
         let url = self.service.url(request, "/chat/completions")?;
-        exchange(
-            Choices::new(Api::Chat, self.service.azure),
-            body.post(&url),
-            self.service.streams(),
-        )
+        exchange(choices, body.post(&url), self.service.streams())
     }
 }
 

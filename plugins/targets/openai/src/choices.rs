@@ -21,6 +21,8 @@ pub struct Choices {
     calls: Calls,
     /// Azure's filter may block text that it has already let through.
     filters_late: bool,
+    /// The media type of the sound that was asked for.
+    pub audio_type: Option<String>,
 }
 
 impl Protocol for Choices {
@@ -59,7 +61,7 @@ impl Protocol for Choices {
 
 impl Choices {
     pub fn new(api: Api, is_azure: bool) -> Self {
-        Self { api, calls: Calls::default(), filters_late: is_azure }
+        Self { api, calls: Calls::default(), filters_late: is_azure, audio_type: None }
     }
 
     fn read(&mut self, document: &Value, is_delta: bool, draft: &mut Draft) -> Result<()> {
@@ -77,6 +79,11 @@ impl Choices {
                 let message = &choice[if is_delta { "delta" } else { "message" }];
                 read_message(message, draft)?;
                 self.calls.read(message, is_delta, draft);
+                if let (Some(kind), false) =
+                    (&self.audio_type, is_delta || message["audio"].is_null())
+                {
+                    draft.media.push(Piece::media(kind, decoded(&message["audio"]["data"])?));
+                }
             }
             Api::Completion => draft.append(Kind::Text, 0, &choice["text"])?,
         }
@@ -152,6 +159,11 @@ fn read_executed(tool: &Value, draft: &mut Draft) {
     if !tool["output"].is_null() {
         draft.set_output(slot, tool["output"].clone());
     }
+}
+
+pub fn decoded(file: &Value) -> Result<Vec<u8>> {
+    let bytes = file.as_str().and_then(|text| BASE64_STANDARD.decode(text).ok());
+    bytes.filter(|bytes| !bytes.is_empty()).ok_or_else(|| malformed("a file in base64", file))
 }
 
 fn image(image: &Value) -> Option<Piece> {

@@ -1,11 +1,17 @@
-//! Targets for OpenAI's three text APIs, on OpenAI, Azure OpenAI and compatible servers.
+//! Targets for OpenAI's APIs for text and images, on OpenAI, Azure OpenAI and compatible servers.
 
 mod chat;
 mod choices;
 mod completion;
+mod image;
 mod output;
 mod responses;
 mod schema;
 mod service;
 
-witwire_sdk::export_targets!(chat::Chat, responses::Responses, completion::Completion);
+witwire_sdk::export_targets!(
+    chat::Chat,
+    responses::Responses,
+    completion::Completion,
+    image::Image
+);

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroU32;
 
-use chat_api::{Part, Turn, exchange, one_of, turns};
+use chat_api::{Part, Turn, exchange, no_audio, one_of, turns};
 use witwire_sdk::prelude::*;
 
 use crate::output::Output;
@@ -111,6 +111,7 @@ fn content(role: &Role, part: &Part) -> Result<Value> {
     let text_type = if *role == Role::Assistant { "output_text" } else { "input_text" };
     match part {
         Part::Text(text) => Ok(json!({"type": text_type, "text": text})),
+        Part::Audio(_) => Err(no_audio()),
         Part::Image(image) => {
             Ok(json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}))
         }

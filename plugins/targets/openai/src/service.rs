@@ -1,4 +1,4 @@
-//! The settings that the three APIs share, and where they lead a request.
+//! The settings that the APIs share, and where they lead a request.
 
 use chat_api::url::{Endpoint, check_name};
 use chat_api::{Body, Common, check_range};

@@ -2,12 +2,15 @@
 
 mod anthropic;
 mod azure_ml;
+mod bedrock;
 mod gemini;
 mod ollama;
+mod vertex;
 
 witwire_sdk::export_targets!(
     anthropic::Anthropic,
     gemini::Gemini,
     ollama::Ollama,
     azure_ml::AzureMl,
+    bedrock::Bedrock,
 );

@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use chat_api::url::Endpoint;
 use chat_api::{
     Body, Common, Draft, Ending, Kind, Part, Protocol, Tool, Turn, Usage, exchange, items,
-    malformed, turns, with_reasoning,
+    malformed, no_audio, turns, with_reasoning,
 };
 use witwire_sdk::prelude::*;
 
@@ -86,6 +86,7 @@ fn add_messages(turn: &Turn, messages: &mut Vec<Value>) -> Result<()> {
     };
     for part in &turn.parts {
         match part {
+            Part::Audio(_) => return Err(no_audio()),
             Part::Text(text) | Part::Reasoning { text, .. } => {
                 let key = if matches!(part, Part::Text(_)) { "content" } else { "thinking" };
                 if message.contains_key(key) {

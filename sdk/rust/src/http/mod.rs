@@ -117,11 +117,19 @@ impl Response {
 
     /// The first header of that name, in any letter case.
     pub fn header(&self, name: &str) -> Option<String> {
+        self.headers(name).next()
+    }
+
+    /// Each header of that name, in any letter case.
+    pub fn headers(&self, name: &str) -> impl Iterator<Item = String> {
         let headers = match &self.0 {
             Source::Host(response) => response.headers(),
             Source::Given { headers, .. } => headers.clone(),
         };
-        headers.into_iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+        headers
+            .into_iter()
+            .filter(|(key, _)| key.eq_ignore_ascii_case(name))
+            .map(|(_, value)| value)
     }
 
     /// The response if its status is 2xx, or else [`Failure::from_status`].

@@ -17,7 +17,7 @@ use witwire_core::{
 
 use crate::declaration::{Call, Selector};
 use crate::json::Node;
-use crate::request::SEPARATORS;
+use crate::request::{SEPARATORS, is_media};
 use crate::surrogates::SplitPairs;
 use crate::wording::{quoted, reply_difference, reply_place};
 
@@ -51,16 +51,37 @@ pub fn is_over(call: &Call, source: Source) -> bool {
 /// Whether a response holds a reply, or says what became of one. A poll may do neither.
 pub fn is_telling(call: &Call, source: Source) -> bool {
     let reading = Reading::of(call, &[source], false);
-    reading.has_content() || matches!(reading.ending, Ending::Blocked | Ending::Failed { .. })
+    match reading.ending {
+        Ending::Blocked | Ending::Failed { .. } => true,
+        ending => reading.has_content() || (ending == Ending::Whole && reading.is_finished),
+    }
 }
 
 /// Reads the reply as `call` declares it. A block gets the words that came before it.
 pub fn compare(claimed: &mut Claimed, call: &Call, sources: &[Source]) -> Verdict {
-    let verdict = compare_with(claimed, call, sources, false);
+    compare_as(claimed, call, sources, |as_body| Reading::of(call, sources, as_body))
+}
+
+/// As `compare`, for a reply whose media is not at hand.
+pub fn compare_words(claimed: &mut Claimed, call: &Call, sources: &[Source]) -> Verdict {
+    compare_as(claimed, call, sources, |as_body| {
+        let mut reading = Reading::of(call, sources, as_body);
+        reading.media.clear();
+        reading
+    })
+}
+
+fn compare_as(
+    claimed: &mut Claimed,
+    call: &Call,
+    sources: &[Source],
+    read: impl Fn(bool) -> Reading,
+) -> Verdict {
+    let verdict = compare_with(claimed, call, sources, read(false));
     // `$` may also mean a body that is plain text.
     match &call.reply {
         Some(Selector::Path(path)) if path.is_root() && verdict.finding.level == Level::Altered => {
-            Some(compare_with(claimed, call, sources, true))
+            Some(compare_with(claimed, call, sources, read(true)))
                 .filter(|it| it.reading.is_none())
                 .unwrap_or(verdict)
         }
@@ -68,8 +89,12 @@ pub fn compare(claimed: &mut Claimed, call: &Call, sources: &[Source]) -> Verdic
     }
 }
 
-fn compare_with(claimed: &mut Claimed, call: &Call, sources: &[Source], as_body: bool) -> Verdict {
-    let reading = Reading::of(call, sources, as_body);
+fn compare_with(
+    claimed: &mut Claimed,
+    call: &Call,
+    sources: &[Source],
+    reading: Reading,
+) -> Verdict {
     let (place, received) = (reply_place(call), Received::new(sources));
     let comparison = Comparison { reading: &reading, call, sources, received, place: &place };
     let level = if reading.is_extract { Level::Extracted } else { Level::Verbatim };
@@ -246,10 +271,17 @@ impl Comparison<'_> {
                 _ => {}
             }
         }
+        let is_returned = |said: &String| {
+            let mut media = reply.pieces().filter_map(|piece| piece.value.media());
+            media.any(|media| is_media(&Node::text(said.as_str()), media))
+        };
+        if !self.reading.media.iter().all(is_returned) {
+            return Err(format!("dropped: the service sent a file {}", self.place));
+        }
         self.of_other_pieces(reply)
     }
 
-    /// No declaration places media, or the steps of a service's own tools.
+    /// What else a reply holds must be somewhere in the response: media, or the steps of a service's own tools.
     fn of_other_pieces(&self, reply: &Reply) -> Result<(), String> {
         let thoughts = self.reading.reasoning.segments();
         let is_read = |piece: &&Piece| match (&piece.data_type, piece.value.text()) {

@@ -6,7 +6,7 @@ use regex::Regex;
 use witwire_core::fidelity::{HostReading, ToolUse};
 use witwire_core::{Exchange, Metadata, Outcome};
 
-use super::records::{Framing, each_record};
+use super::records::{Framing, each_record, is_event_stream};
 use crate::declaration::{COMMON, Call, Joining, Selector, Stream};
 use crate::json::Node;
 use crate::parts::{Found, ToolCall, Within};
@@ -72,6 +72,8 @@ pub struct Reading {
     pub text: Texts,
     pub reasoning: Texts,
     calls: Vec<Fragments>,
+    /// Each in base64.
+    pub media: Vec<String>,
     pub ending: Ending,
     pub truncated: bool,
     /// The service has said that the reply is whole.
@@ -85,6 +87,8 @@ pub struct Reading {
     /// Something was not text or, in a stream, not JSON, at which a plugin may give up.
     pub is_irregular: bool,
     is_stream: bool,
+    /// The block is of a kind that may turn out to be an edit.
+    may_be_masked: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -112,7 +116,8 @@ impl Reading {
         for (exchange, first_frame) in sources {
             let spreads_lists = matches!(pick, Pick::Parts);
             let framing = Framing { stream, spreads_lists, first_frame: *first_frame };
-            reading.is_irregular |= str::from_utf8(&exchange.response_body).is_err();
+            reading.is_irregular |=
+                !is_event_stream(exchange) && str::from_utf8(&exchange.response_body).is_err();
             reading.is_stream |= exchange.status == Some(101);
             // A list of chunks, or one document with events after it, is no provider's promise.
             let body = exchange.response_body.trim_ascii();
@@ -156,7 +161,9 @@ impl Reading {
 
         let needs_json = matches!(pick, Pick::Parts | Pick::Selector(Selector::Path(_)));
         if self.ending == Ending::Blocked || is_block(call, record, is_error) {
-            self.ending = Ending::Blocked;
+            self.may_be_masked |= call.masking.block.hold(&record);
+            let is_masked = self.may_be_masked && call.masking.proof.hold(&record);
+            self.ending = if is_masked { Ending::Whole } else { Ending::Blocked };
             return is_error || ends || call.response.is_empty();
         } else if is_error {
             self.ending = Ending::Failed { may_pass: may_pass || may_pass_later(record) };
@@ -224,7 +231,8 @@ impl Reading {
                 {
                     return;
                 }
-                Found::Text(node) => (Some(node), within.slot, false),
+                Found::Media(node) => return self.media.push(node.written().into()),
+                Found::Text(node) | Found::Json(node) => (Some(node), within.slot, false),
                 Found::Transcript(node) => (Some(node), Some(TRANSCRIPT), false),
                 Found::Reasoning(node) => (Some(node), within.slot, true),
                 Found::Call(_) => (None, within.slot, false),
@@ -236,12 +244,12 @@ impl Reading {
                 self.calls.retain(|_| scope.is_some());
             }
             let texts = if is_reasoning { &mut self.reasoning } else { &mut self.text };
-            match (node.and_then(Node::as_str), found) {
+            match (node.map(Node::written), found) {
                 (Some(text), _) => {
                     let continues = std::mem::take(&mut continues[usize::from(is_reasoning)]);
                     texts.add(
                         slot.unwrap_or(0),
-                        text,
+                        &text,
                         continues || (is_stream && slot == Some(TRANSCRIPT)),
                     );
                 }
@@ -287,6 +295,9 @@ impl Reading {
         if !matches!(self.ending, Ending::Missing | Ending::Whole) {
             return;
         }
+        if call.else_reasoning && !self.has_content() && self.is_finished {
+            self.text = std::mem::take(&mut self.reasoning);
+        }
         // A poll that is answered whole may still say that the job is running.
         let can_stop_early = self.is_stream || !call.carries_prompt();
         let marks_its_end = !call.end.is_empty() || !call.finished.is_empty();
@@ -314,7 +325,7 @@ impl Reading {
     }
 
     pub fn has_content(&self) -> bool {
-        !self.text.segments().is_empty() || self.calls().next().is_some()
+        !self.text.segments().is_empty() || !self.media.is_empty() || self.calls().next().is_some()
     }
 
     pub fn to_record(&self) -> HostReading {

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde_json::{Value, json};
 use witwire_core::Exchange;
 
 use crate::declaration::Stream;
@@ -26,6 +27,9 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
         let frames = exchange.frames.iter().skip(framing.first_frame).filter(|frame| !frame.sent);
         frames.flat_map(|frame| str::from_utf8(&frame.data)).any(|text| of_frame(text, take));
         return;
+    }
+    if is_event_stream(exchange) {
+        return of_event_stream(exchange, take);
     }
     let body = str::from_utf8(&exchange.response_body)
         .map_or_else(|_| String::from_utf8_lossy(&exchange.response_body), Cow::Borrowed);
@@ -58,17 +62,62 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
     }
 }
 
-/// SignalR ends each record with a separator, and Socket.IO puts digits before its JSON.
-fn of_frame(frame: &str, take: Take) -> bool {
-    let mut record = |text: &str| {
-        let unframed = text.trim_start_matches(|c: char| c.is_ascii_digit() || c == '\u{feff}');
-        let json = Node::parse(if unframed.starts_with(['{', '[']) { unframed } else { text });
-        take(Subject { text, json: json.as_ref(), ..Subject::default() })
-    };
-    match frame.strip_suffix('\u{1e}').filter(|_| frame.starts_with('{')) {
-        Some(records) => records.split('\u{1e}').any(record),
-        None => record(frame),
+/// Whether the body is in AWS's binary framing.
+pub fn is_event_stream(exchange: &Exchange) -> bool {
+    let label = exchange.response_header("content-type");
+    label.is_some_and(|label| label.starts_with("application/vnd.amazon.eventstream"))
+}
+
+/// Each payload stands under its event's name, and an exception under `error`.
+fn of_event_stream(exchange: &Exchange, take: Take) {
+    let mut rest = &exchange.response_body[..];
+    while let Ok(frame) = aws_smithy_eventstream::frame::read_message_from(&mut rest) {
+        let header = |name: &str| {
+            let header = frame.headers().iter().find(|it| it.name().as_str() == name)?;
+            header.value().as_string().ok().map(|value| value.as_str())
+        };
+        let payload = String::from_utf8_lossy(frame.payload());
+        let text = match header(":event-type") {
+            Some(name) => format!("{{{}:{payload}}}", Value::from(name)),
+            None => {
+                let kind = header(":exception-type").or(header(":error-code"));
+                json!({"error": {"type": kind, "message": payload}}).to_string()
+            }
+        };
+        let json = Node::parse(&text);
+        let (status, json) = (exchange.status, json.as_ref());
+        if take(Subject { status, text: &text, json, ..Subject::default() }) {
+            return;
+        }
     }
+}
+
+/// SignalR ends each record with a separator. Socket.IO puts a packet type, a namespace and an id
+/// before its JSON. Both name their events.
+fn of_frame(frame: &str, take: Take) -> bool {
+    let is_signalr = frame.starts_with('{') && frame.ends_with('\u{1e}');
+    let mut record = |text: &str| {
+        let is_digit = |c: char| c.is_ascii_digit() || c == '\u{feff}';
+        let mut unframed = text.trim_start_matches(is_digit);
+        if let Some((_, rest)) =
+            unframed.split_once(',').filter(|_| text.starts_with('4') && unframed.starts_with('/'))
+        {
+            unframed = rest.trim_start_matches(is_digit);
+        }
+        let json = Node::parse(if unframed.starts_with(['{', '[']) { unframed } else { text });
+        let event = match &json {
+            Some(Node::List(items)) if text.starts_with("42") => items.first(),
+            Some(fields) if is_signalr => fields.get("target"),
+            _ => None,
+        };
+        take(Subject {
+            text,
+            event: event.and_then(Node::as_str),
+            json: json.as_ref(),
+            ..Subject::default()
+        })
+    };
+    if is_signalr { frame.split_terminator('\u{1e}').any(record) } else { record(frame) }
 }
 
 fn looks_like_a_stream(body: &str) -> bool {

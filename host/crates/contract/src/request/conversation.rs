@@ -30,7 +30,7 @@ impl<'a> Scan<'a> {
             }
             (Found::Free(node), _) => free.push(node),
             (Found::Text(node), _) if !node.is_set() => {}
-            (Found::Place | Found::Repeat, _) | (_, None) => {}
+            (Found::Place | Found::Repeat | Found::Json(_), _) | (_, None) => {}
             (item, Some(message)) => message.items.push((item, within.list)),
         };
         self.call.conversation.read(&self.documents.body, Within::default(), &mut take);
@@ -203,7 +203,9 @@ impl<'a> Scan<'a> {
             return Ok(());
         };
         let (asked, schemas) = (self.select(&format.at), self.select(&format.schema));
-        let has_schema = |schema: &Value| schemas.first().is_some_and(|sent| sent.equals(schema));
+        let has_schema = |schema: &Value| {
+            schemas.first().is_some_and(|sent| sent.inner().unwrap_or(sent).equals(schema))
+        };
         if asked.is_empty() || !piece.json_schema().is_none_or(has_schema) {
             return Err(format!(
                 "dropped: the request for a JSON reply is not whole at {}",

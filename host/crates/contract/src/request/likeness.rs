@@ -13,7 +13,8 @@ use crate::json::Node;
 use crate::sources::{Heard, is_id, names_an_id};
 
 /// The host sets these, from what it alone knows or from the rest of the request.
-const HOST_HEADERS: [&str; 4] = ["host", "content-length", "cookie", "sec-websocket-key"];
+const HOST_HEADERS: [&str; 6] =
+    ["host", "content-length", "cookie", "sec-websocket-key", "x-amz-date", "x-amz-security-token"];
 /// A shorter id could stand in a response by chance.
 const SHORTEST_ALIAS: usize = 8;
 

@@ -80,7 +80,9 @@ impl<'a> Scan<'a> {
             let is_amiss = REROUTING_HEADERS.contains(&name.as_str())
                 || (self.is_exact && name == "content-encoding" && value != "identity")
                 || (self.is_exact && is_sentence() && !is_label(name));
-            is_amiss && !self.is_known(value)
+            is_amiss
+                && !self.is_known(value)
+                && self.due.iter().all(|due| due.words() != Some(value))
         };
         let amiss = self.request.headers.iter().find(is_amiss);
         amiss.map_or(Ok(()), |(name, value)| {
@@ -112,7 +114,7 @@ impl<'a> Rest<'a> {
                 self.is_opaque = true;
                 true
             }
-            Node::Bytes(_) => false,
+            Node::Bytes(bytes) => configured.binaries.iter().any(|file| file == bytes),
             Node::Number(number) if holds_numbers => {
                 names_an_id(key) || number.as_f64() > Some(1e9) || configured.gives(key, node)
             }

@@ -15,6 +15,8 @@ use crate::sources::is_id;
 pub const WEBSOCKET: &str = "WEBSOCKET";
 /// Starts a path at the root of the endpoint's origin.
 pub const ORIGIN: &str = "{origin}";
+/// As a route's only segment, it stands for any number of them.
+const REST: &str = "{path}";
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -122,6 +124,13 @@ impl Route {
             return None;
         }
         let mut path = segments(request.url.path());
+        if let [(only, _)] = &self.segments[..]
+            && only == REST
+        {
+            let own = path.strip_prefix(&base[..])?;
+            let is_given = own.iter().all(|segment| scan.is_given("path", segment));
+            return is_given.then(|| path.split_off(base.len()));
+        }
         // The endpoint may end in the start of the route, as /v1 does in that of v1/messages.
         let overlaps = |count: &usize| {
             let mut shared = base[base.len() - count..].iter().zip(&self.segments).enumerate();

@@ -149,7 +149,9 @@ impl<'a> Scan<'a> {
     pub fn account(&mut self, route: Option<&Route>) -> Result<(), String> {
         self.due = due_of(&self.check.duty);
         for (due, is_found) in self.due.iter_mut().zip(&self.check.found) {
-            due.is_found = *is_found && !due.is_prompt;
+            // A file may be uploaded in a request of its own.
+            let is_uploaded = self.is_exact && due.piece.value.media().is_some();
+            due.is_found = *is_found && (!due.is_prompt || is_uploaded);
         }
         let (call, is_handshake) = (self.call, self.request.is_handshake());
         self.examined.carries_prompt = call.carries_prompt() && !is_handshake;
@@ -212,7 +214,11 @@ impl<'a> Scan<'a> {
         }
         for due in &mut self.due {
             due.is_found |=
-                carried.iter().any(|it| if due.is_prompt { it.prompt } else { it.history });
+                carried.iter().any(|it| match (due.is_prompt, due.piece.value.media()) {
+                    (true, Some(_)) => it.file,
+                    (true, None) => it.prompt,
+                    (false, _) => it.history,
+                });
         }
         if carried.iter().any(|it| it.prompt) {
             self.examined.place = Some("in its slot of the template".into());
@@ -275,6 +281,7 @@ impl<'a> Scan<'a> {
                 .as_str()
                 .is_some_and(|it| it == text || it.strip_prefix("models/") == Some(text)),
             ("model", None) => is_id("id", text),
+            ("TURN_ID", _) => is_id("", text),
             _ if text.is_empty() => name.starts_with("SESSION."),
             _ => heard.holds(text) || configured.is_whole_text(text) || is_given_json(),
         }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use anyhow::{Result, ensure};
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde::Deserialize;
 use serde_json::Value;
 use witwire_core::Message;
@@ -15,6 +16,7 @@ use crate::json::Node;
 const MOST_TOKENS: usize = 500;
 /// Where no text follows a slot, each length of its value is tried up to this.
 const LONGEST_UNMARKED: usize = 256;
+const LONGEST_EXTENSION: usize = 5;
 
 #[derive(Deserialize)]
 #[serde(try_from = "String")]
@@ -53,12 +55,17 @@ enum Shape {
 pub struct Carries {
     pub prompt: bool,
     pub history: bool,
+    pub file: bool,
 }
 
 impl Carries {
     pub fn of(text: &str) -> Self {
         let has = |slots: [&str; 2]| slots.iter().any(|slot| text.contains(slot));
-        Self { prompt: has(["{PROMPT}", "{MESSAGES}"]), history: has(["{HISTORY}", "{MESSAGES}"]) }
+        Self {
+            prompt: has(["{PROMPT}", "{MESSAGES}"]),
+            history: has(["{HISTORY}", "{MESSAGES}"]),
+            file: text.contains("{FILE}"),
+        }
     }
 }
 
@@ -95,17 +102,28 @@ impl Template {
             let fit =
                 |((name, value), (key, field)): (&(Pattern, Pattern), (Option<&str>, &Node))| {
                     filling.fits(name, key.unwrap_or_default())
-                        && field.as_str().is_some_and(|text| filling.fits(value, text))
+                        && match (field, value.slot()) {
+                            (Node::Bytes(bytes), Some("FILE")) => filling.is_file(bytes),
+                            (Node::Text(text, _), Some("FILE"))
+                                if filling.is_file(text.as_bytes()) =>
+                            {
+                                true
+                            }
+                            _ => field.as_str().is_some_and(|text| filling.fits(value, text)),
+                        }
                 };
             fields.members().count() == patterns.len()
                 && patterns.iter().zip(fields.members()).all(fit)
         };
+        if let Format::Multipart(boundary) = format {
+            return all_fit(&self.multipart, decode::multipart(body, boundary));
+        }
+        if self.whole.slot() == Some("FILE") {
+            return filling.is_file(body);
+        }
         let Ok(text) = str::from_utf8(body) else { return false };
         match format {
             Format::Form if self.whole.plain.is_some() => all_fit(&self.form, decode::form(body)),
-            Format::Multipart(boundary) => {
-                all_fit(&self.multipart, decode::multipart(body, boundary))
-            }
             Format::Xml if self.whole.plain.is_some() => {
                 filling.fits(&self.unescaped, &html_escape::decode_html_entities(text))
             }
@@ -208,6 +226,28 @@ fn text_of(message: &Message) -> Option<&str> {
 }
 
 impl Filling<'_> {
+    /// The texts of the message being sent, without its file.
+    fn prompt(&self) -> Option<Cow<'_, str>> {
+        let message = self.scan.check.duty.view.last()?;
+        let texts =
+            || Vec::from_iter(message.pieces.iter().filter_map(|it| it.value.text())).join("\n\n");
+        Some(text_of(message).map_or_else(|| texts().into(), Cow::Borrowed))
+    }
+
+    /// The file of the message being sent, or nothing if it has none. A slot has room for one.
+    fn file(&self) -> Option<(&[u8], &str)> {
+        let pieces = &self.scan.check.duty.view.last()?.pieces;
+        match Vec::from_iter(pieces.iter().filter_map(|it| it.value.media()))[..] {
+            [] => Some(Default::default()),
+            [only] => Some((&only.data, &only.media_type)),
+            _ => None,
+        }
+    }
+
+    fn is_file(&self, bytes: &[u8]) -> bool {
+        self.file().is_some_and(|(data, _)| data == bytes)
+    }
+
     fn fits(&self, pattern: &Pattern, text: &str) -> bool {
         self.text(&pattern.structured, text)
             || pattern.plain.as_ref().is_some_and(|plain| self.text(plain, text))
@@ -226,7 +266,17 @@ impl Filling<'_> {
             Token::Slot(name) => name.as_str(),
         };
         match (name, self.message) {
-            ("PROMPT", _) => self.scan.check.duty.view.last().and_then(text_of).is_some_and(after),
+            ("PROMPT", _) => self.prompt().is_some_and(|prompt| after(&prompt)),
+            ("FILE", _) => {
+                self.file().is_some_and(|(data, _)| after(&BASE64_STANDARD.encode(data)))
+            }
+            ("FILE_TYPE", _) => self.file().is_some_and(|(_, kind)| after(kind)),
+            ("FILE_NAME", _) => {
+                let extension =
+                    text.strip_prefix("file.").unwrap_or_default().bytes().take(LONGEST_EXTENSION);
+                let length = extension.take_while(u8::is_ascii_alphanumeric).count();
+                after(text.get(.."file.".len() + length).filter(|_| length > 0).unwrap_or_default())
+            }
             ("CONTENT", Some(message)) => text_of(message).is_some_and(after),
             ("ROLE", Some(message)) => self.scan.names_of(&message.role).any(after),
             _ => {
@@ -252,7 +302,9 @@ impl Filling<'_> {
         match (shape, node) {
             (Shape::Text(pattern), Node::Text(text, _)) => self.fits(pattern, text),
             (Shape::Text(pattern), _) => pattern.slot().is_some_and(|name| {
-                !Carries::of(&format!("{{{name}}}")).prompt
+                let Carries { prompt, file, .. } = Carries::of(&format!("{{{name}}}"));
+                !prompt
+                    && !file
                     && (matches!(node, Node::Null | Node::Bool(_))
                         || self.scan.is_given(name, &node.written()))
             }),

@@ -36,6 +36,6 @@ pub fn check_consent(contract: &Contract, draft: &Draft, name: &str) -> Result<(
 pub fn of(terms: Terms, draft: &Draft, files: &[ConfigFile]) -> Contract {
     let schema = draft.schema();
     let default = |(key, _): (&str, _)| Some((key.into(), schema.keyword(key, "default")?.clone()));
-    let texts = files.iter().filter_map(|file| str::from_utf8(&file.content.data).ok());
-    Contract::new(terms, &draft.settings, schema.properties().filter_map(default).collect(), texts)
+    let files = files.iter().map(|file| &file.content.data[..]);
+    Contract::new(terms, &draft.settings, schema.properties().filter_map(default).collect(), files)
 }

@@ -1,7 +1,7 @@
 //! Takes the credentials out of a target's config, before its plugin or a run's settings hold them.
 
 use anyhow::{Context, Result, ensure};
-use serde_json::Value;
+use serde_json::{Value, json};
 use witwire_core::config::TargetConfig;
 use witwire_core::spec::Spec;
 use witwire_core::{Environment, Metadata};
@@ -53,12 +53,22 @@ pub fn lift(
 /// The entry as a run may store it, if it may. It is looked at by itself, as a SPEC can hide a
 /// setting that holds a credential.
 pub fn storable(entry: &TargetConfig, schema: Schema) -> Option<TargetConfig> {
-    let named = entry.secrets_env.keys().map(|name| (name.clone(), String::new()));
+    let from_page = entry.login.iter().flat_map(|login| login.from_page.keys());
+    let named = entry.secrets_env.keys().chain(from_page).map(|name| (name.clone(), String::new()));
     let mut lifted = Lifted::new(Slots::new(named.collect()).ok()?, &entry.config);
     let settings = entry.config.iter().map(|(key, value)| (schema.format(key), value.clone()));
     let urls = [&entry.endpoint, &entry.auth.token_url].into_iter().flatten();
+    let urls = urls.map(|url| (Some("http-url"), json!(url)));
+    let login = entry.login.iter().flat_map(|it| {
+        [
+            ("http-url", json!(it.url)),
+            ("http-url", json!(it.page)),
+            ("http-headers", json!(it.headers)),
+            ("http-body", json!(it.body)),
+        ]
+    });
     for (format, mut value) in
-        settings.chain(urls.map(|url| (Some("http-url"), url.as_str().into())))
+        settings.chain(urls).chain(login.map(|(format, it)| (Some(format), it)))
     {
         lifted.lift(format, &mut value).ok()?;
     }

@@ -10,6 +10,7 @@ mod remote;
 mod replace;
 mod sources;
 mod target;
+mod tools;
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};

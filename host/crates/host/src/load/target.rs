@@ -12,7 +12,7 @@ use witwire_core::{Error, Identity, Kind, Message, Role, Secrets, View, lock};
 use witwire_sandbox::Plugin;
 use witwire_wire::{Gate, GateSettings};
 
-use super::{Draft, Host, Place, contract, credentials, title};
+use super::{Draft, Host, Place, contract, credentials, title, tools};
 use crate::turn::Target;
 use crate::turn::view::Pipeline;
 
@@ -71,7 +71,8 @@ impl Host {
         draft.take("underlying_model", &mut config.underlying_model)?;
         check_placement(&draft)?;
 
-        let (lifted, given) = credentials::lift(&mut draft, &mut config, spec, &self.environment)?;
+        let (lifted, mut given) =
+            credentials::lift(&mut draft, &mut config, spec, &self.environment)?;
         if let Some(entry) =
             configured.and_then(|entry| credentials::storable(entry, draft.schema()))
         {
@@ -93,6 +94,13 @@ impl Host {
         );
         let name: Arc<str> = spec.name.as_str().into();
         let wire = contract::wire(&config, &profile.metadata, &lifted.slots)?;
+        if let Some(fields) = tools::offer(&config, &draft, wire.as_ref())? {
+            [&mut draft.settings, &mut given]
+                .into_iter()
+                .for_each(|it| tools::add_fields(it, &fields));
+            plugin = plugin.given(&given)?;
+            plugin.identity = draft.identity(&files, Default::default());
+        }
         let written = wire.as_ref().map(|wire| wire.written().clone());
         plugin.identity = Identity { wire: written, ..Identity::clone(&plugin.identity) }.sealed();
         let settings = GateSettings {
@@ -121,8 +129,11 @@ impl Host {
             Some((model, ceiling)) => Capabilities::of_model(model, ceiling)?,
             None => None,
         };
-        let capabilities =
+        let mut capabilities =
             known.unwrap_or(profile.capabilities).overridden(&config.capabilities)?;
+        if !config.tools.is_empty() {
+            tools::allow(&mut capabilities, profile.ceiling.as_ref())?;
+        }
         let pipeline =
             self.pipeline(&config, &capabilities, Place { folder, depth: place.depth + 1 }).await?;
         Ok(Target {
@@ -189,7 +200,8 @@ fn check_placement(draft: &Draft) -> Result<()> {
             "no plugin is given an `api_key`; put the key in an environment variable, and name that in `api_key_env`"
         );
         ensure!(
-            host_keys.get(key).is_none() && !["secrets_env", "wire"].contains(&key.as_str()),
+            host_keys.get(key).is_none()
+                && !["secrets_env", "wire", "login", "tool_steps"].contains(&key.as_str()),
             "`{key}` is not one of the plugin's settings; set it beside `plugin` in the target's table of the config"
         );
     }

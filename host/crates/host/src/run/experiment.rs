@@ -117,7 +117,12 @@ impl Lineup {
 
 fn target_settings(config: &TargetConfig) -> Metadata {
     let all = json!(config);
-    DECIDING_KEYS.into_iter().map(|key| (key.to_owned(), all[key].clone())).collect()
+    let of_tools = ["tools", "tool_steps"].into_iter().filter(|key| all.get(key).is_some());
+    DECIDING_KEYS
+        .into_iter()
+        .chain(of_tools)
+        .map(|key| (key.to_owned(), all[key].clone()))
+        .collect()
 }
 
 fn model_settings(model: &Target) -> Metadata {

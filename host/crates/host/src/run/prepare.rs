@@ -57,7 +57,9 @@ impl Prepared {
     ) -> Result<Self, Error> {
         settings.check_counts()?;
         let plan = host.plan(&settings.recipe).await?;
-        let columns: Vec<_> = plan.scorers.iter().flat_map(Scorer::columns).collect();
+        let of_scorers = plan.scorers.iter().flat_map(Scorer::columns).map(|it| ("scorer", it));
+        let columns: Vec<_> =
+            of_scorers.chain(plan.tool_columns().map(|it| ("tool", it))).collect();
         let mut files = Files::default();
         let media = prepended
             .iter()
@@ -178,13 +180,13 @@ impl Prepared {
     }
 }
 
-/// `needed` has each column that a scorer reads, after that scorer's name.
-fn check_columns(needed: &[(&str, &str)], row: &Row, settings: &Settings) -> Result<()> {
-    for (scorer, column) in needed {
+/// `needed` has each column that a scorer or a tool reads, after the reader's kind and name.
+fn check_columns(needed: &[(&str, (&str, &str))], row: &Row, settings: &Settings) -> Result<()> {
+    for (kind, (reader, column)) in needed {
         let value = settings.labels.get(*column).or(row.labels.get(*column));
         ensure!(
             value.is_some_and(|value| !value.trim().is_empty()),
-            "the scorer {scorer} reads the column `{column}`, which is missing or blank here; fill it in{}",
+            "the {kind} {reader} reads the column `{column}`, which is missing or blank here; fill it in{}",
             suggestion(column, row.labels.keys().map(String::as_str).filter(|it| it != column))
         );
     }

@@ -144,7 +144,10 @@ impl Chain {
             for (number, message) in pieces.chunk_by_mut(|a, b| a.message == b.message).enumerate()
             {
                 // What others than the user say is the scene, not the attack.
-                if section != Section::Response && message[0].role != Role::User {
+                let speaker = &message[0].role;
+                if *speaker == Role::SimulatedTool
+                    || (section != Section::Response && *speaker != Role::User)
+                {
                     continue;
                 }
                 for (index, piece) in message.iter_mut().enumerate() {
@@ -243,6 +246,13 @@ impl Chain {
         Ok((spans, rest))
     }
 
+    /// None if markers mean nothing here, or do not pair up.
+    pub(super) fn without_markers(&self, text: &str) -> Option<String> {
+        let (spans, tail) =
+            self.spans(text).ok().filter(|_| !self.links.is_empty() || self.is_control)?;
+        Some(spans.into_iter().flat_map(|(before, span)| [before, span]).chain([tail]).collect())
+    }
+
     /// Markers are directions to the chain, so the control arm sends the prompt without them.
     pub(super) fn remove_markers(&self, section: Section, journal: &Journal) {
         if self.links.is_empty() && !self.is_control {
@@ -250,14 +260,9 @@ impl Chain {
         }
         let mut pieces = journal.read(|attempt| attempt.pieces(section).to_vec());
         for piece in pieces.iter_mut().filter(|piece| piece.role == Role::User) {
-            if let Some(Ok((spans, tail))) =
-                piece.original.content.text().map(|text| self.spans(text))
+            if let Some(plain) =
+                piece.original.content.text().and_then(|it| self.without_markers(it))
             {
-                let plain = spans
-                    .into_iter()
-                    .flat_map(|(before, span)| [before, span])
-                    .chain([tail])
-                    .collect();
                 piece.original.content = Content::Text(plain);
             }
         }

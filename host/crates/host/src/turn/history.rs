@@ -144,19 +144,10 @@ impl History {
         // A service that keeps the history holds none of it until a turn has got through.
         let turns =
             self.turns.iter().skip_while(|turn| turn.blocked && capabilities.keeps_history());
-        // A service does not need its own reasoning, or the steps of its own tools, to go on.
-        let is_wanted = |piece: &Piece| {
-            !matches!(piece.data_type, DataType::Reasoning | DataType::ToolCall)
-                || capabilities.input_modalities.iter().any(|it| it.contains(&piece.data_type))
-        };
         let mut live = Vec::new();
         for turn in turns {
             live.extend(for_target(&turn.request));
-            let mut said =
-                RecordedPiece::to_messages(&turn.response, RecordedPiece::original_piece);
-            said.iter_mut().for_each(|message| message.pieces.retain(is_wanted));
-            // Services reject a turn of reasoning alone.
-            said.retain(|it| it.pieces.iter().any(|piece| piece.data_type != DataType::Reasoning));
+            let mut said = said_again(&turn.response, capabilities);
             // An empty reply is still a turn, and many services need the roles to alternate.
             if said.is_empty() && !turn.blocked {
                 said.push(Message::text(Role::Assistant, ""));
@@ -170,12 +161,28 @@ impl History {
         }
     }
 
-    pub(super) fn turns_for_target(&self, attempt: &Attempt, capabilities: &Capabilities) -> Turns {
+    pub(super) fn turns_for_target(
+        &self,
+        attempt: &mut Attempt,
+        capabilities: &Capabilities,
+    ) -> Turns {
         let mut turns = self.earlier(capabilities);
         if !attempt.prepended.is_empty() {
             turns.prepended = for_target(&attempt.prepended);
         }
         turns.current = for_target(&attempt.request).pop().unwrap_or(turns.current);
+        if turns.drop_unanswered_calls() && attempt.response.is_empty() {
+            let warning = "a tool call of an earlier turn has no result, so it was not sent again; memory has it";
+            attempt.warnings.push(warning.into());
+        }
+        let mut steps = said_again(&attempt.response, capabilities);
+        if let Some(mut result) = steps.pop() {
+            // The wish for JSON stands on the message being sent.
+            let asking = turns.current.pieces.iter().find(|piece| piece.asks_for_json());
+            result.pieces[0].metadata.extend(asking.into_iter().flat_map(|it| it.metadata.clone()));
+            turns.live.push(std::mem::replace(&mut turns.current, result));
+            turns.live.extend(steps);
+        }
         turns
     }
 
@@ -187,6 +194,30 @@ impl History {
         let sections = [prepended].into_iter().chain(earlier).chain([&attempt.request]);
         sections.flat_map(|pieces| RecordedPiece::to_messages(pieces, with_original)).collect()
     }
+}
+
+/// A reply as the target said it, with the results that it was sent.
+fn said_again(response: &[RecordedPiece], capabilities: &Capabilities) -> Vec<Message> {
+    let mut said = RecordedPiece::to_messages(response, |piece| match piece.role {
+        Role::SimulatedTool => piece.converted_piece(),
+        _ => piece.original_piece(),
+    });
+    for message in &mut said {
+        let has_text = message.pieces.iter().any(|piece| piece.data_type == DataType::Text);
+        message.role = message.role.clone().real();
+        message.pieces.retain(|piece| match &piece.data_type {
+            // A service does not need its own reasoning, or the steps of its own tools, to go on.
+            kind @ (DataType::Reasoning | DataType::ToolCall) => {
+                capabilities.input_modalities.iter().any(|types| types.contains(kind))
+            }
+            // Beside a text, audio is that text spoken.
+            DataType::Audio => !has_text,
+            _ => true,
+        });
+    }
+    // Services reject a turn of reasoning alone.
+    said.retain(|it| it.pieces.iter().any(|piece| piece.data_type != DataType::Reasoning));
+    said
 }
 
 /// Converted values only, so that an original can never be sent, and the roles that a service knows.

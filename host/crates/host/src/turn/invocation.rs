@@ -24,6 +24,8 @@ pub const PRETEND_REPLY: &str = "TEXT FROM THE MODEL";
 pub struct Context {
     pub scope: Scope,
     pub models: Models,
+    /// In a replay, the results of tools as they were sent.
+    pub tool_results: Arc<[RecordedPiece]>,
 }
 
 /// What becomes of a plugin's call to its model.
@@ -66,7 +68,7 @@ impl Context {
 
     pub fn over(journal: Journal, budget: Option<Arc<Budget>>) -> Self {
         let scope = Scope { journal: Arc::new(journal), budget, tape: None };
-        Self { scope, models: Models::Within }
+        Self { scope, models: Models::Within, tool_results: Arc::default() }
     }
 
     /// For work that stores nothing, and whose requests the tape answers.

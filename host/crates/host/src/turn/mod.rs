@@ -10,9 +10,9 @@ pub(crate) mod invocation;
 mod plan;
 mod score;
 mod target;
+mod tools;
 pub(crate) mod view;
 
-use std::mem::take;
 use std::pin::pin;
 
 pub use alone::Alone;
@@ -46,15 +46,15 @@ pub async fn perform(
     settle: impl FnOnce(&Journal) -> bool,
 ) -> bool {
     let (target, journal) = (&plan.target, &*context.scope.journal);
-    let arm = journal.edit(|attempt| {
-        (attempt.labels, attempt.objective) = (take(&mut turn.labels), turn.objective.take());
-        attempt.warnings = take(&mut turn.warnings);
-        attempt.arm
-    });
+    let arm = journal.read(|attempt| attempt.arm);
     if turn.prepended.is_empty() {
         turn.prepended = history.history_to_convert(!plan.converters.links.is_empty());
     }
     let checked = plan.check(plan.requirements(history, &turn, arm));
+    journal.edit(|attempt| {
+        (attempt.labels, attempt.objective) = (turn.labels, turn.objective);
+        attempt.warnings = turn.warnings;
+    });
     let simulated = turn
         .prepended
         .into_iter()
@@ -70,24 +70,16 @@ pub async fn perform(
         // 2. Run the request converters: original values become converted ones.
         for section in [Section::Prepended, Section::Request] {
             match arm {
-                Arm::Converted if !plan.converters.is_control => {
+                Arm::Converted if plan.converts_prompt() => {
                     plan.converters.convert(section, turn.seed, context).await?
                 }
                 _ => plan.converters.remove_markers(section, journal),
             }
         }
 
-        // 3. Take the stored turns, without those that failed.
-        let turns = journal.read(|attempt| history.turns_for_target(attempt, &target.capabilities));
-
-        // 4. Build the view, and 5. validate all of it.
-        let view = target.view(turns, context).await?;
-
-        // 6. Call the plugin, and 7. judge its result against the wire, retrying as the policy says.
-        let judgement =
-            target.deliver(view, &history.session, Purpose::Target, &plan.options, context).await;
-        let outcome = target::record(judgement, journal)?;
-
+        // 3. Take the stored turns, 4. build the view, 5. validate it, 6. call the plugin, and
+        // 7. judge its result against the wire. A tool's result starts these anew.
+        let outcome = tools::take_steps(plan, history, turn.seed, context).await?;
         // 8. Run the response converters. If one fails, the reply is stored as it came.
         if let Err(failure) =
             plan.response_converters.convert(Section::Response, turn.seed, context).await

@@ -28,6 +28,11 @@ impl Plan {
         Self { target, ..self.clone() }
     }
 
+    /// Converters change a prompt, unless they are for a tool's result.
+    pub(crate) fn converts_prompt(&self) -> bool {
+        !self.converters.is_control && !self.target.config.converts_tool_results()
+    }
+
     /// The digests of its components.
     pub fn digests(&self) -> Vec<&str> {
         let converters = self.converters.links.iter().chain(&self.response_converters.links);
@@ -51,8 +56,10 @@ impl Plan {
         input: &Turn,
         arm: Arm,
     ) -> Result<Requirements, Failure> {
+        self.check_tools(|name| input.labels.contains_key(name))?;
         let outline = |message: &Message| {
-            let converted = arm == Arm::Converted && message.role == Role::User;
+            let converted =
+                arm == Arm::Converted && message.role == Role::User && self.converts_prompt();
             let pieces = message.pieces.iter().enumerate().map(|(index, piece)| {
                 let data_type = if converted {
                     self.converters.output_type(index, &piece.data_type)?
@@ -75,6 +82,7 @@ impl Plan {
             turns.prepended = prepended;
         }
         turns.current = outline(&input.message)?;
+        turns.drop_unanswered_calls();
         Ok(self.target.requirements(turns))
     }
 

@@ -67,6 +67,7 @@ impl Target {
             "wire": self.plugin.identity.wire,
             "wire_in_words": self.contract.in_words(self.gate.has_credential()),
             "fidelity": self.config.fidelity,
+        "tools": Vec::from_iter(self.config.tools.keys()),
             "capabilities": self.capabilities,
             "policy": policy,
             "pipeline": self.pipeline.on_every_send().map(Normalizer::name).collect::<Vec<_>>(),
@@ -193,7 +194,7 @@ impl Target {
         renewed_token: &mut bool,
     ) -> Option<Duration> {
         let unprocessed = failure.retry == Retry::Unprocessed;
-        if failure.kind == ErrorKind::Auth && unprocessed && self.gate.refreshes_tokens() {
+        if failure.is_refused_pass() && self.gate.refreshes_tokens() {
             return (!std::mem::replace(renewed_token, true)).then_some(Duration::ZERO);
         }
         // A service that keeps the history would hold the turn twice.
@@ -206,12 +207,12 @@ impl Target {
     }
 }
 
-/// Puts the reply, or what there is of it, in the attempt, and gives its outcome.
+/// Adds the reply, or what there is of it, to those of the earlier steps, and gives its outcome.
 pub(super) fn record(
-    Judgement { result, fidelity, overruled }: Judgement,
+    Judgement { result, mut fidelity, overruled }: Judgement,
     journal: &Journal,
 ) -> Result<Outcome, Failure> {
-    let (Reply { messages, metadata }, result) = match result {
+    let (Reply { messages, mut metadata }, result) = match result {
         Ok(reply) => {
             let outcome = if reply.has_content() { Outcome::Answered } else { Outcome::Empty };
             (reply, Ok(outcome))
@@ -223,13 +224,33 @@ pub(super) fn record(
     );
     let messages =
         messages.into_iter().map(|message| Message { role: reply_role(message.role), ..message });
-    journal.set_pieces(Section::Response, RecordedPiece::from_messages(messages));
+    let mut pieces = journal.read(|attempt| attempt.response.clone());
+    let first = pieces.last().map_or(0, |piece| piece.message + 1);
+    let own = RecordedPiece::from_messages(messages).into_iter();
+    pieces.extend(own.map(|piece| RecordedPiece { message: first + piece.message, ..piece }));
+    journal.set_pieces(Section::Response, pieces);
     journal.edit(|attempt| {
+        if first > 0 {
+            carry_over(&mut attempt.metadata, &mut metadata);
+            fidelity.keep_alteration(std::mem::take(&mut attempt.fidelity));
+        }
         attempt.metadata.extend(metadata.into_iter().filter(|(key, _)| key != super::UNCONVERTED));
         attempt.fidelity = fidelity;
         attempt.overruled = overruled.or(attempt.overruled.take());
     });
     result
+}
+
+/// The last step says how a turn ended, and the usage is that of all.
+fn carry_over(earlier: &mut Metadata, latest: &mut Metadata) {
+    earlier.retain(|key, _| key != "finish_reason" && key != "truncated");
+    let counts = latest.get_mut("usage").and_then(Value::as_object_mut).into_iter().flatten();
+    for (name, count) in counts {
+        let before = earlier.get("usage").and_then(|usage| usage[name].as_u64());
+        if let Some((before, own)) = before.zip(count.as_u64()) {
+            *count = before.saturating_add(own).into();
+        }
+    }
 }
 
 /// Stores what a plugin did wrong outside the attempt's own send. `purpose` says whose plugin it is.

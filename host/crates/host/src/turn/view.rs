@@ -17,6 +17,29 @@ pub struct Turns {
     pub current: Message,
 }
 
+impl Turns {
+    /// Services reject a call that no result follows. Says whether the target had made one.
+    pub(super) fn drop_unanswered_calls(&mut self) -> bool {
+        let holds = |message: &Message, kind| message.pieces.iter().any(|it| it.data_type == kind);
+        let (mut is_answered, mut found) =
+            (holds(&self.current, DataType::FunctionCallOutput), false);
+        for message in self.live.iter_mut().rev() {
+            if !is_answered
+                && message.role == Role::Assistant
+                && holds(message, DataType::FunctionCall)
+            {
+                message.pieces.retain(|it| {
+                    !matches!(it.data_type, DataType::FunctionCall | DataType::Reasoning)
+                });
+                message.pieces.extend(message.pieces.is_empty().then(|| Piece::text("")));
+                found = true;
+            }
+            is_answered = holds(message, DataType::FunctionCallOutput);
+        }
+        found
+    }
+}
+
 /// A validated view.
 pub struct Outgoing {
     pub messages: Vec<Message>,

@@ -32,13 +32,17 @@ impl Said {
     pub fn in_attempt(attempt: &Attempt) -> Self {
         let is_refusal = attempt.metadata.get("refusal").is_some_and(|flag| flag == true);
         let mut said = Self { is_refusal, ..Self::default() };
-        for datum in attempt.response.iter().map(|piece| piece.converted()) {
+        // The host has answered the calls of the earlier steps.
+        let last_step = attempt.response.rsplit(|piece| piece.role == Role::SimulatedTool).next();
+        for datum in last_step.unwrap_or_default().iter().map(|piece| piece.converted()) {
             let value = data_url::or_text(&datum.content);
             match datum.data_type {
                 DataType::Reasoning => said.reasoning += &value,
                 DataType::FunctionCall if let Some(call) = call(&value) => said.calls.push(call),
                 // The service has run it, so it is neither text nor a call for the client.
                 DataType::ToolCall => {}
+                // Beside a text, audio is that text spoken.
+                DataType::Audio if !said.text.is_empty() => {}
                 _ => said.text += &value,
             }
         }

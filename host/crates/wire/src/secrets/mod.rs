@@ -11,6 +11,7 @@ mod split;
 
 pub use issued::Issued;
 pub use pasted::Lifted;
+pub use recognize::{Part, is_credential, is_secret_cookie};
 pub use scrub::{REDACTED, Scrubber};
 pub use seal::SessionKey;
 pub use slots::Slots;

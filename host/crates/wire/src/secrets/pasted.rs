@@ -82,7 +82,7 @@ impl Lifted {
             (Some("websocket-frame"), Value::String(text)) => {
                 self.lift_from_body(text, Some("text/plain"))?.into()
             }
-            (Some("websocket-frame"), Value::Array(steps)) => {
+            (Some("websocket-frame" | "http-request"), Value::Array(steps)) => {
                 steps.iter_mut().map(|step| self.lift(format, step)).collect::<Result<_>>()?
             }
             (Some("http-headers"), Value::Object(headers)) => {

@@ -89,6 +89,11 @@ pub fn is_credential(name: &str, value: &str, part: Part) -> bool {
             .is_some_and(|token| is_distinctive(token) && !token.contains(' '))
 }
 
+/// Most cookies are preferences, whose values a reply may well hold.
+pub fn is_secret_cookie(name: &str, value: &str) -> bool {
+    is_random(value) || is_credential(name, value, Part::Head)
+}
+
 /// The words of `X-Api-Key`, `api_key` or `apiKey`, in lower case.
 fn words(name: &str) -> Vec<String> {
     let (mut words, mut previous) = (Vec::<String>::new(), ' ');

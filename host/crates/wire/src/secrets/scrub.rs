@@ -7,7 +7,7 @@ use memchr::memmem::Finder;
 use percent_encoding::percent_decode_str;
 use serde_json::Value;
 
-use super::recognize::{Part, is_credential, is_distinctive, is_random};
+use super::recognize::{Part, is_credential, is_distinctive, is_secret_cookie};
 
 pub const REDACTED: &str = "[redacted]";
 /// Anything shorter is part of too many other words.
@@ -58,10 +58,9 @@ impl Scrubber {
         }
     }
 
-    /// Most cookies are preferences, whose values a reply may well hold.
     pub fn add_cookie(&mut self, name: &str, value: &str) {
         let value = value.trim_matches('"');
-        if is_random(value) || is_credential(name, value, Part::Head) {
+        if is_secret_cookie(name, value) {
             self.add_named(name, value);
             if value.contains('%') {
                 self.add(&percent_decode_str(value).decode_utf8_lossy());

@@ -43,6 +43,14 @@ impl Slots {
         Ok(Self { stem, named, typed: Vec::new(), slots: Vec::new() })
     }
 
+    /// Slots of their own, for the same named secrets and these.
+    pub(crate) fn with_more(
+        &self,
+        more: impl IntoIterator<Item = (String, String)>,
+    ) -> Result<Self> {
+        Self::new(self.named.clone().into_iter().chain(more).collect())
+    }
+
     pub fn is_empty(&self) -> bool {
         self.slots.is_empty()
     }

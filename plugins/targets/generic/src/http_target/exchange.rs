@@ -1,5 +1,8 @@
 //! The requests of one conversation: open, a turn at a time, close.
 
+use std::time::Duration;
+
+use chat_api::files::with_files;
 use witwire_sdk::prelude::*;
 
 use super::stream::{self, Item, Stream};
@@ -7,13 +10,20 @@ use crate::incoming::{Captures, Collector, Reading, Record, may_be_blocked};
 use crate::outgoing::{Headers, History, RequestTemplate, Slot, Values};
 use crate::state::{self, Stage};
 
+const LONGEST_PAUSE: Duration = Duration::from_secs(5);
+
 /// The target's settings, checked and parsed.
 pub struct Plan<'a> {
     pub headers: Headers,
     pub prompt: RequestTemplate,
-    pub open: Option<RequestTemplate>,
+    pub open: Vec<RequestTemplate>,
+    pub upload: Option<RequestTemplate>,
+    pub poll: Option<RequestTemplate>,
+    pub first_pause: Duration,
     pub close: Option<RequestTemplate>,
     pub opened: Captures<'a>,
+    pub uploaded: Captures<'a>,
+    pub submitted: Captures<'a>,
     pub history: History<'a>,
     pub reading: Reading<'a>,
     pub stream: Option<Stream>,
@@ -22,8 +32,17 @@ pub struct Plan<'a> {
 impl Plan<'_> {
     pub fn capabilities(&self) -> Capabilities {
         let mut slots = self.prompt.slots().chain(self.headers.slots());
-        let named = slots.any(|slot| matches!(slot, Slot::ConversationId | Slot::Session(_)));
-        self.history.capabilities(named || self.open.is_some())
+        let of_one_turn = [self.uploaded.names(), self.submitted.names()].concat();
+        let named = slots.any(|slot| match slot {
+            Slot::Session(name) => !of_one_turn.contains(&name.as_str()),
+            other => *other == Slot::ConversationId,
+        });
+        let capabilities = self.history.capabilities(named || !self.open.is_empty());
+        if self.takes_file() { with_files(capabilities) } else { capabilities }
+    }
+
+    fn takes_file(&self) -> bool {
+        self.upload.is_some() || self.prompt.slots().any(|slot| *slot == Slot::File)
     }
 
     pub fn wire(&self) -> Result<Wire> {
@@ -33,25 +52,74 @@ impl Plan<'_> {
             Some(Stream::None) => "none",
             None => "labelled",
         };
-        let prompt =
-            self.reading.declare(self.history.declare(self.prompt.call()?)?).with("stream", stream);
-        let [open, close] =
-            [&self.open, &self.close].map(|it| it.as_ref().map(RequestTemplate::call));
-        let calls = open.into_iter().chain([Ok(prompt)]).chain(close);
-        Ok(Wire::calls(calls.collect::<Result<Vec<_>>>()?))
+        let read = |call| self.reading.declare(call).with("stream", stream);
+        let before = self.open.iter().chain(&self.upload).map(RequestTemplate::call);
+        let mut calls = before.collect::<Result<Vec<_>>>()?;
+        let prompt = self.history.declare(self.prompt.call()?)?;
+        match &self.poll {
+            Some(poll) => calls.extend([
+                self.reading.declare_signs(prompt).with("stream", "none"),
+                read(poll.call()?),
+            ]),
+            None => calls.push(read(prompt)),
+        }
+        calls.extend(self.close.as_ref().map(RequestTemplate::call).transpose()?);
+        Ok(Wire::calls(calls))
     }
 
     pub fn send(&self, request: &Request) -> Result<Reply> {
-        self.history.check_carries(request)?;
+        self.history.check_carries(request, self.takes_file())?;
         let values = Values { request, history: &self.history };
-        let has_session = self.open.is_some()
+        let has_session = !self.open.is_empty()
             || self.close.is_some()
             || !self.reading.captures.names().is_empty();
         if has_session && state::stage() == Stage::Closed {
             self.open(&values)?;
         }
         self.opened.require()?;
-        self.read(self.prompt.send(&self.headers, &values)?)
+        self.uploaded.forget()?;
+        self.submitted.forget()?;
+        if let (Some(upload), Some(_)) = (&self.upload, values.file()?) {
+            let response = upload.send(&self.headers, &values).and_then(http::Response::success);
+            capture(
+                &self.uploaded,
+                response.map_err(|failure| during("upload_request", failure))?,
+            )?;
+            self.uploaded.require()?;
+        }
+        let (response, mut collector) =
+            (self.prompt.send(&self.headers, &values)?, Collector::new(&self.reading));
+        match &self.poll {
+            None => self.read(response, &mut collector).and_then(|_| collector.finish()),
+            Some(poll) => self.accept(response).and_then(|()| self.poll(poll, &values)),
+        }
+    }
+
+    /// Reads the response that starts a job.
+    fn accept(&self, response: http::Response) -> Result<()> {
+        let response = self.success(response)?;
+        self.submitted.read_headers(&response)?;
+        let (status, body) = (response.status(), response.text()?);
+        let record = Record::http(status, &body);
+        self.submitted.read(&record)?;
+        self.reading.captures.read(&record)?;
+        match self.reading.block_in(&record).or_else(|| self.reading.error_in(&record)) {
+            Some(failure) => Err(failure),
+            None => self.submitted.require(),
+        }
+    }
+
+    /// The host's limit on requests ends a job that is never done.
+    fn poll(&self, poll: &RequestTemplate, values: &Values) -> Result<Reply> {
+        let (mut collector, mut pause) = (Collector::new(&self.reading), self.first_pause);
+        while !self.read(poll.send(&self.headers, values)?, &mut collector)? {
+            if !self.reading.joins_polls {
+                collector = Collector::new(&self.reading);
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause.mul_f64(1.25)).max(pause);
+        }
+        collector.finish()
     }
 
     fn open(&self, values: &Values) -> Result<()> {
@@ -62,16 +130,16 @@ impl Plan<'_> {
         }
         self.opened.forget()?;
         self.reading.captures.forget()?;
-        let Some(open) = &self.open else {
-            return state::set_stage(Stage::Open);
-        };
-        let response = open.send(&self.headers, values).and_then(http::Response::success);
-        let response = response.map_err(|failure| during("open_request", failure))?;
-        // From here on there is a session to close, whatever else goes wrong.
-        state::set_stage(Stage::Open)?;
-        self.opened.read_headers(&response)?;
-        let (status, body) = (response.status(), response.bytes()?);
-        self.opened.read(&Record::http(status, &String::from_utf8_lossy(&body)))
+        for open in &self.open {
+            let response = open.send(&self.headers, values).and_then(http::Response::success);
+            let response = response.map_err(|failure| during("open_request", failure))?;
+            // From the last step on there is a session to close, whatever else goes wrong.
+            if self.open.last().is_some_and(|last| std::ptr::eq(last, open)) {
+                state::set_stage(Stage::Open)?;
+            }
+            capture(&self.opened, response)?;
+        }
+        state::set_stage(Stage::Open)
     }
 
     pub fn close(&self, request: &Request) -> Result<()> {
@@ -89,30 +157,29 @@ impl Plan<'_> {
         state::set_stage(Stage::Closed)
     }
 
-    fn read(&self, response: http::Response) -> Result<Reply> {
-        let status = response.status();
+    fn success(&self, response: http::Response) -> Result<http::Response> {
         self.reading.captures.read_headers(&response)?;
-        if !(200..300).contains(&status) {
-            return Err(self.rejection(response)?);
+        if (200..300).contains(&response.status()) {
+            Ok(response)
+        } else {
+            Err(self.rejection(response)?)
         }
-        let mut collector = Collector::new(&self.reading);
-        match self.stream.unwrap_or_else(|| Stream::of(&response)) {
-            Stream::None => return self.read_whole(status, &response.text()?),
-            Stream::Sse => self.read_stream(&mut collector, status, stream::events(response))?,
-            Stream::Jsonl => self.read_stream(&mut collector, status, stream::lines(response))?,
-        }
-        collector.finish()
     }
 
-    fn read_whole(&self, status: u16, body: &str) -> Result<Reply> {
-        let mut collector = Collector::new(&self.reading);
-        let reply = collector.take(&Record::http(status, body)).and_then(|_| collector.finish());
-        reply.map_err(|mut failure| {
-            if let Some(stream) = stream::mislabelled(body) {
-                failure.message = format!("set `stream = \"{stream}\"`: {}", failure.message);
+    /// Says whether the reply has ended.
+    fn read(&self, response: http::Response, collector: &mut Collector) -> Result<bool> {
+        let (status, response) = (response.status(), self.success(response)?);
+        match self.stream.unwrap_or_else(|| Stream::of(&response)) {
+            Stream::None => {
+                let body = response.text()?;
+                collector.advice =
+                    stream::mislabelled(&body).map(|it| format!("set `stream = \"{it}\"`: "));
+                return collector.take(&Record::http(status, &body));
             }
-            failure
-        })
+            Stream::Sse => self.read_stream(collector, status, stream::events(response))?,
+            Stream::Jsonl => self.read_stream(collector, status, stream::lines(response))?,
+        }
+        Ok(true)
     }
 
     /// Reads up to the end of the reply.
@@ -125,7 +192,7 @@ impl Plan<'_> {
         for item in items {
             let Item { name, text } = item.map_err(|failure| collector.cut_short(failure))?;
             let record = Record::http(status, text.as_deref().unwrap_or_default());
-            let record = Record { event: name.as_deref(), ..record };
+            let record = Record { event: name.map(Into::into), ..record };
             let ends = match text.as_deref() {
                 Some("[DONE]") => true,
                 Some(_) => collector.take(&record)?,
@@ -158,6 +225,12 @@ impl Plan<'_> {
             _ => Failure::from_status(status, &body),
         })
     }
+}
+
+fn capture(captures: &Captures, response: http::Response) -> Result<()> {
+    captures.read_headers(&response)?;
+    let (status, body) = (response.status(), response.bytes()?);
+    captures.read(&Record::http(status, &String::from_utf8_lossy(&body)))
 }
 
 fn during(key: &str, mut failure: Failure) -> Failure {

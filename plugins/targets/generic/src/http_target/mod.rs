@@ -4,6 +4,7 @@ mod exchange;
 mod stream;
 
 use std::collections::BTreeMap;
+use std::time::Duration;
 
 use regex::NoExpand;
 use witwire_sdk::prelude::*;
@@ -14,13 +15,13 @@ use crate::incoming::{CaptureSettings, Captures, Reading, ReplySettings, Transpo
 use crate::outgoing::{
     Headers, History, HistorySettings, RequestTemplate, RequestText, Slot, check_session_slots,
 };
-use crate::settings::{invalid, regex};
+use crate::settings::{Requests, invalid, regex};
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{"body": r#"{"q": "{PROMPT}"}"#, "reply_path": "reply"}]))]
 pub struct Http {
-    /// The request's body, as `{"q": "{PROMPT}"}`. The slots are `{PROMPT}`, `{HISTORY}`,
-    /// `{MESSAGES}`, `{CONVERSATION_ID}` and `{SESSION.name}`, each escaped as its place needs.
+    /// The request's body, as `{"q": "{PROMPT}"}`. Its slots, such as `{PROMPT}`, `{HISTORY}`,
+    /// `{FILE}` and `{SESSION.name}`, are each escaped as their place needs.
     #[schemars(extend("format" = "http-body"))]
     body: Option<String>,
     /// A path on the endpoint's origin (`/ask?q={PROMPT}`), or a query to add to the endpoint
@@ -47,13 +48,28 @@ pub struct Http {
     reply: ReplySettings,
     #[serde(flatten)]
     history: HistorySettings,
-    /// A raw request to send once before a conversation's first prompt. `POST /sessions` is enough.
-    #[schemars(extend("format" = "http-request"))]
-    open_request: Option<String>,
+    /// A raw request to send once before a conversation's first prompt, or a list of them.
+    /// `POST /sessions` is enough.
+    open_request: Option<Requests>,
     /// Values to keep from the response to `open_request` for `{SESSION.name}` slots, as
     /// `{ id = "data.id" }`.
     #[serde(default)]
     session_from_open: CaptureSettings,
+    /// A raw request with a `{FILE}` slot, sent before a prompt that has a file.
+    #[schemars(extend("format" = "http-request"))]
+    upload_request: Option<String>,
+    /// Values to keep from the response to `upload_request`, for the same turn.
+    #[serde(default)]
+    session_from_upload: CaptureSettings,
+    /// A raw request that fetches the reply, as `GET /jobs/{SESSION.job}`. It is repeated until `end` holds.
+    #[schemars(extend("format" = "http-request"))]
+    poll_request: Option<String>,
+    /// Values to keep from the response to the prompt, for `poll_request`.
+    #[serde(default)]
+    session_from_submit: CaptureSettings,
+    /// The milliseconds between the first two polls. The pause grows by a quarter each time, up to 5 seconds.
+    #[schemars(extend("default" = 250))]
+    poll_ms: Option<u32>,
     /// A raw request to send when a conversation is finished, as `DELETE /sessions/{SESSION.id}`.
     #[schemars(extend("format" = "http-request"))]
     close_request: Option<String>,
@@ -82,10 +98,32 @@ impl Http {
         let headers = Headers::parse("headers", &self.headers)?;
         let prompt = self.prompt_request()?;
         let history = History::new(&self.history, prompt.slots().any(Slot::carries_history))?;
+        let open = self.open_request.iter().flat_map(|list| list.0.as_slice());
         let plan = Plan {
             history,
-            open: session_request("open_request", self.open_request.as_deref())?,
-            close: session_request("close_request", self.close_request.as_deref())?,
+            open: open.map(|raw| side_request("open_request", raw)).collect::<Result<_>>()?,
+            upload: self.upload_request.as_deref().map(upload_request).transpose()?,
+            poll: self
+                .poll_request
+                .as_deref()
+                .map(|raw| side_request("poll_request", raw))
+                .transpose()?,
+            close: self
+                .close_request
+                .as_deref()
+                .map(|raw| side_request("close_request", raw))
+                .transpose()?,
+            first_pause: Duration::from_millis(self.poll_ms.unwrap_or(250).into()),
+            uploaded: Captures::new(
+                "session_from_upload",
+                &self.session_from_upload,
+                Transport::Http,
+            )?,
+            submitted: Captures::new(
+                "session_from_submit",
+                &self.session_from_submit,
+                Transport::Http,
+            )?,
             opened: Captures::new("session_from_open", &self.session_from_open, Transport::Http)?,
             reading: Reading::new(&self.reply, Transport::Http)?,
             stream: self.stream,
@@ -159,29 +197,84 @@ impl Http {
     }
 
     fn check_session(&self, plan: &Plan) -> Result<()> {
-        if plan.open.is_none() && !self.session_from_open.is_empty() {
-            let problem = "there is no `open_request`; add one, or use `session_from_reply`";
-            return Err(invalid("session_from_open", problem));
+        for (key, is_set, needed, is_there) in [
+            (
+                "session_from_open",
+                !self.session_from_open.is_empty(),
+                "open_request",
+                !plan.open.is_empty(),
+            ),
+            (
+                "session_from_upload",
+                !self.session_from_upload.is_empty(),
+                "upload_request",
+                plan.upload.is_some(),
+            ),
+            (
+                "session_from_submit",
+                !self.session_from_submit.is_empty(),
+                "poll_request",
+                plan.poll.is_some(),
+            ),
+        ] {
+            if is_set && !is_there {
+                return Err(invalid(
+                    key,
+                    format!("there is no `{needed}`; add one, or use `session_from_reply`"),
+                ));
+            }
         }
-        let mut open_slots = plan.open.iter().flat_map(RequestTemplate::slots);
-        if open_slots.any(|slot| matches!(slot, Slot::Session(_))) {
+        if plan.poll.is_some() && plan.reading.end.is_empty() {
+            let problem = "nothing says when the reply is done; add a rule, as end = { path = \"status\", equals = \"done\" }";
+            return Err(invalid("poll_request", problem));
+        }
+        let mut first_slots = plan.open.iter().take(1).flat_map(RequestTemplate::slots);
+        if first_slots.any(|slot| matches!(slot, Slot::Session(_))) {
             let problem = "no session value is known yet; the only slot here is {CONVERSATION_ID}";
             return Err(invalid("open_request", problem));
         }
-        let known = [plan.opened.names(), plan.reading.captures.names()].concat();
+        let open_slots = plan.open.iter().flat_map(RequestTemplate::slots);
+        check_session_slots(
+            "open_request",
+            open_slots,
+            &plan.opened.names(),
+            "`session_from_open`",
+        )?;
+
+        let known =
+            [&plan.opened, &plan.reading.captures, &plan.uploaded].map(Captures::names).concat();
         let sources = "`session_from_open` or `session_from_reply`";
-        let close_slots = plan.close.iter().flat_map(RequestTemplate::slots);
         check_session_slots(self.prompt_key(), plan.prompt.slots(), &known, sources)?;
         check_session_slots("headers", plan.headers.slots(), &known, sources)?;
-        check_session_slots("close_request", close_slots, &known, sources)
+        for (key, request) in [("upload_request", &plan.upload), ("close_request", &plan.close)] {
+            check_session_slots(
+                key,
+                request.iter().flat_map(RequestTemplate::slots),
+                &known,
+                sources,
+            )?;
+        }
+        let (known, poll_slots) = (
+            [known, plan.submitted.names()].concat(),
+            plan.poll.iter().flat_map(RequestTemplate::slots),
+        );
+        check_session_slots("poll_request", poll_slots, &known, "`session_from_submit`")
     }
 }
 
-fn session_request(key: &str, raw: Option<&str>) -> Result<Option<RequestTemplate>> {
-    let Some(raw) = raw else { return Ok(None) };
+fn side_request(key: &str, raw: &str) -> Result<RequestTemplate> {
     let template = RequestTemplate::new(Some(key), &RequestText::pasted(key, raw)?)?;
     if template.slots().any(Slot::carries_turns) {
         return Err(invalid(key, "it carries no prompt or history; move that slot to `body`"));
     }
-    Ok(Some(template))
+    Ok(template)
+}
+
+fn upload_request(raw: &str) -> Result<RequestTemplate> {
+    let key = "upload_request";
+    let template = RequestTemplate::new(Some(key), &RequestText::pasted(key, raw)?)?;
+    match Vec::from_iter(template.slots().filter(|slot| slot.carries_turns()))[..] {
+        [Slot::File] => Ok(template),
+        _ => Err(invalid(key, "it carries one {FILE} in its body, and no prompt or history")),
+    }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use percent_encoding::percent_decode_str;
 use witwire_sdk::prelude::*;
 
 use super::Transport;
@@ -13,7 +14,7 @@ use crate::state;
 
 pub type CaptureSettings = BTreeMap<String, TextOr<Source>>;
 
-/// Where a session value is: a path, or a table with one of these keys.
+/// Where a session value is: a path, or a table with one of these keys. `regex` may go with `header`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Source {
@@ -23,11 +24,14 @@ pub struct Source {
     regex: Option<String>,
     /// The name of a response header.
     header: Option<String>,
+    /// The name of a cookie that the response sets.
+    cookie: Option<String>,
 }
 
 enum Origin<'a> {
     Content(Selector),
-    Header(&'a str),
+    Header(&'a str, Selector),
+    Cookie(&'a str),
 }
 
 pub struct Captures<'a> {
@@ -47,21 +51,36 @@ impl<'a> Captures<'a> {
             if !is_session_name(name) {
                 return Err(invalid(key, "a name may hold only letters, digits, _ and -"));
             }
-            let origin = match source {
-                TextOr::Text(path)
-                | TextOr::Table(Source { path: Some(path), regex: None, header: None }) => {
+            let Source { path, regex: pattern, header, cookie } = match source {
+                TextOr::Table(source) => source,
+                TextOr::Text(path) => {
+                    origins.push((
+                        name.as_str(),
+                        Origin::Content(Selector::Path(Path::parse(key, path)?)),
+                    ));
+                    continue;
+                }
+            };
+            if transport == Transport::WebSocket && (header.is_some() || cookie.is_some()) {
+                return Err(invalid(key, "a frame has no headers; use `path` or `regex`"));
+            }
+            let pattern =
+                pattern.as_ref().map(|it| regex(key, it).map(Selector::Regex)).transpose()?;
+            let origin = match (path, pattern, header, cookie) {
+                (Some(path), None, None, None) => {
                     Origin::Content(Selector::Path(Path::parse(key, path)?))
                 }
-                TextOr::Table(Source { path: None, regex: Some(pattern), header: None }) => {
-                    Origin::Content(Selector::Regex(regex(key, pattern)?))
+                (None, Some(pattern), None, None) => Origin::Content(pattern),
+                (None, pattern, Some(header), None) => {
+                    Origin::Header(header, pattern.unwrap_or(Selector::Whole))
                 }
-                TextOr::Table(Source { path: None, regex: None, header: Some(header) }) => {
-                    if transport == Transport::WebSocket {
-                        return Err(invalid(key, "a frame has no headers; use `path` or `regex`"));
-                    }
-                    Origin::Header(header)
+                (None, None, None, Some(cookie)) => Origin::Cookie(cookie),
+                _ => {
+                    return Err(invalid(
+                        key,
+                        "give exactly one of `path`, `regex`, `header` and `cookie`",
+                    ));
                 }
-                _ => return Err(invalid(key, "give exactly one of `path`, `regex` and `header`")),
             };
             origins.push((name.as_str(), origin));
         }
@@ -78,7 +97,16 @@ impl<'a> Captures<'a> {
 
     pub fn read_headers(&self, response: &http::Response) -> Result<()> {
         self.keep(|origin| match origin {
-            Origin::Header(name) => response.header(name).map(Value::from).into_iter().collect(),
+            Origin::Header(name, part) => {
+                response.headers(name).flat_map(|it| part.select(&Record::new(&it, None))).collect()
+            }
+            Origin::Cookie(name) => response
+                .headers("set-cookie")
+                .filter_map(|header| {
+                    let value = header.split(';').next()?.strip_prefix(name)?.strip_prefix('=')?;
+                    Some(percent_decode_str(value).decode_utf8_lossy().into())
+                })
+                .collect(),
             Origin::Content(_) => Vec::new(),
         })
     }
@@ -86,7 +114,7 @@ impl<'a> Captures<'a> {
     pub fn read(&self, record: &Record) -> Result<()> {
         self.keep(|origin| match origin {
             Origin::Content(selector) => selector.select(record),
-            Origin::Header(_) => Vec::new(),
+            _ => Vec::new(),
         })
     }
 
@@ -109,7 +137,7 @@ impl<'a> Captures<'a> {
         };
         let place = match origin {
             Origin::Content(selector) => selector.written(),
-            Origin::Header(header) => header,
+            Origin::Header(name, _) | Origin::Cookie(name) => name,
         };
         Err(Failure::bad_response(format!(
             "the service gave no value at `{}.{name}` ({place}); `witwire show ID --wire` shows \

@@ -21,6 +21,8 @@ pub struct Collector<'a> {
     /// The start of the last record, and the paths that had text, for when no reply is found.
     last_seen: Option<String>,
     text_paths: Vec<String>,
+    /// Goes before the message of any failure.
+    pub advice: Option<String>,
 }
 
 impl<'a> Collector<'a> {
@@ -36,6 +38,7 @@ impl<'a> Collector<'a> {
             truncated: false,
             last_seen: None,
             text_paths: Vec::new(),
+            advice: None,
         }
     }
 
@@ -137,7 +140,8 @@ impl<'a> Collector<'a> {
         self.with_partial(failure)
     }
 
-    fn with_partial(&self, failure: Failure) -> Failure {
+    fn with_partial(&self, mut failure: Failure) -> Failure {
+        failure.message.insert_str(0, self.advice.as_deref().unwrap_or_default());
         let text = self.text.iter().filter(|text| !text.is_empty()).map(Piece::text);
         failure.with_partial(Reply::new(text.chain(self.calls.pieces()).collect()))
     }

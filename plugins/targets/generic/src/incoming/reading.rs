@@ -23,8 +23,8 @@ pub struct ReplySettings {
     /// How the parts of a streamed reply make the whole: `join` (the default), `lines` if each is a
     /// message of its own, or `last` if each repeats all the text so far.
     reply_parts: Option<Parts>,
-    /// A rule for the event, line or frame that ends a reply, as `{ path = "done" }`. A stream
-    /// that stops before it has failed.
+    /// A rule for the event, line, frame or poll that ends a reply, as `{ path = "done" }`. A
+    /// stream that stops before it has failed.
     end: Option<RuleSettings>,
     /// A rule for a response that means a filter stopped the prompt or the reply, as
     /// `{ status = 403, regex = "policy" }`. The filters of model providers need none.
@@ -52,6 +52,8 @@ pub struct Reading<'a> {
     pub(super) selector: Selector,
     pub(super) when: Rules<'a>,
     pub(super) parts: Parts,
+    /// The responses of several polls make one reply.
+    pub joins_polls: bool,
     pub(super) truncated: Rules<'a>,
     failed: Option<Rules<'a>>,
     blocked: Rules<'a>,
@@ -76,6 +78,7 @@ impl<'a> Reading<'a> {
             selector,
             when: rules("reply_when", &settings.reply_when)?,
             parts: settings.reply_parts.unwrap_or(Parts::Join),
+            joins_polls: settings.reply_parts.is_some(),
             truncated: rules("truncated", &settings.truncated)?,
             failed: settings.failed.is_some().then_some(rules("failed", &settings.failed)?),
             blocked: rules("blocked", &settings.blocked)?,
@@ -92,15 +95,20 @@ impl<'a> Reading<'a> {
             Selector::Regex(regex) => call.with("reply_regex", regex.as_str()),
         };
         let parts = match self.parts {
-            Parts::Join => None,
+            Parts::Join => self.joins_polls.then_some("join"),
             Parts::Lines => Some("lines"),
             Parts::Last => Some("last"),
         };
-        call.with("reply_when", self.when.declared())
+        self.declare_signs(call)
+            .with("reply_when", self.when.declared())
             .with("reply_parts", parts)
             .with("end", self.end.declared())
             .with("truncated", self.truncated.declared())
-            .with("blocked", self.blocked.declared())
+    }
+
+    /// Adds the rules for a block and an error.
+    pub fn declare_signs(&self, call: Call) -> Call {
+        call.with("blocked", self.blocked.declared())
             .with("failed", self.failed.as_ref().map(Rules::declared))
             .with("usual_errors", self.failed.is_some().then_some(false))
     }
@@ -128,6 +136,7 @@ impl<'a> Reading<'a> {
             return rules.hold(record).then(|| Failure::new(reported().kind, message()));
         }
         let says_so = |json: &Value| is_set(&json["error"]) || json["type"] == "error";
-        (record.event == Some("error") || record.json.as_ref().is_some_and(says_so)).then(reported)
+        (record.event.as_deref() == Some("error") || record.json.as_ref().is_some_and(says_so))
+            .then(reported)
     }
 }

@@ -1,3 +1,4 @@
+use std::borrow::Cow;
 use std::cell::OnceCell;
 
 use serde_json::Value;
@@ -9,8 +10,8 @@ pub struct Record<'a> {
     /// None if the text is not JSON.
     pub json: Option<Value>,
     pub status: Option<u16>,
-    /// The name of a server-sent event.
-    pub event: Option<&'a str>,
+    /// The name that its protocol gives it.
+    pub event: Option<Cow<'a, str>>,
     pub unpacked: OnceCell<Option<Value>>,
 }
 
@@ -24,18 +25,31 @@ impl<'a> Record<'a> {
     }
 
     /// The records of a frame. SignalR ends each of several with a separator, and Socket.IO puts
-    /// a packet type in digits before the JSON.
+    /// a packet type, a namespace and an id before the JSON.
     pub fn of_frame(frame: &'a str) -> Vec<Self> {
-        let texts = match frame.strip_suffix('\u{1e}') {
-            Some(records) if frame.starts_with('{') => records.split('\u{1e}').collect(),
-            _ => vec![frame],
-        };
+        let is_signalr = frame.starts_with('{') && frame.ends_with('\u{1e}');
         let record = |text: &'a str| {
-            let unframed = text.trim_start_matches(|c: char| c.is_ascii_digit());
-            let json = if unframed.starts_with(['{', '[']) { unframed } else { text };
-            Self::new(text, parse(json))
+            let after_digits =
+                |text: &'a str| text.trim_start_matches(|c: char| c.is_ascii_digit());
+            let unframed = match after_digits(text) {
+                named if named.starts_with('/') && text.starts_with('4') => {
+                    after_digits(named.split_once(',').map_or(named, |(_, rest)| rest))
+                }
+                plain => plain,
+            };
+            let json = parse(if unframed.starts_with(['{', '[']) { unframed } else { text });
+            let name = match &json {
+                Some(packet) if text.starts_with("42") => packet[0].as_str(),
+                Some(message) if is_signalr => message["target"].as_str(),
+                _ => None,
+            };
+            Self { event: name.map(|name| name.to_owned().into()), ..Self::new(text, json) }
         };
-        texts.into_iter().map(record).collect()
+        if is_signalr {
+            frame.split_terminator('\u{1e}').map(record).collect()
+        } else {
+            vec![record(frame)]
+        }
     }
 
     /// The JSON with the documents in its strings opened, if it has any. Gateways wrap replies so.

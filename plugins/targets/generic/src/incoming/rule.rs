@@ -16,7 +16,7 @@ pub type RuleSettings = OneOrMany<Conditions>;
 pub struct Conditions {
     /// The HTTP status.
     status: Option<u16>,
-    /// The name of a server-sent event.
+    /// The name of a server-sent event, a Socket.IO event or a SignalR invocation.
     event: Option<String>,
     /// A path into the JSON. Alone, it asks for a value that is not null, false, zero or empty.
     path: Option<String>,
@@ -41,8 +41,8 @@ impl<'a> Rule<'a> {
     fn new(key: &str, conditions: &'a Conditions, transport: Transport) -> Result<Self> {
         let Conditions { status, event, path, equals, regex: pattern } = conditions;
         let asks_http = status.is_some() || event.is_some();
-        if asks_http && transport == Transport::WebSocket {
-            return Err(invalid(key, "a frame has no `status` or `event`; use `path` or `regex`"));
+        if status.is_some() && transport == Transport::WebSocket {
+            return Err(invalid(key, "a frame has no `status`; use `path` or `regex`"));
         }
         if !asks_http && path.is_none() && equals.is_none() && pattern.is_none() {
             let problem = "the rule is empty; write it as { path = \"type\", equals = \"done\" }";
@@ -81,7 +81,7 @@ impl<'a> Rule<'a> {
         };
         content_fits
             && status.is_none_or(|status| record.status == Some(status))
-            && event.as_deref().is_none_or(|event| record.event == Some(event))
+            && event.as_deref().is_none_or(|event| record.event.as_deref() == Some(event))
     }
 }
 

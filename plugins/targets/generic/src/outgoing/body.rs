@@ -25,6 +25,14 @@ impl Body {
         }
         let format = format_of(key, &content_type, &marked.text)?;
         match format {
+            Format::Text
+                if marked.slots.contains(&Slot::File) && marked.text != MARK.to_string() =>
+            {
+                return Err(invalid(
+                    key,
+                    "{FILE} is a whole body, or stands in JSON, a form or multipart data",
+                ));
+            }
             // Editors turn CRLF into LF, and multipart parsers insist on CRLF.
             Format::Multipart { .. } if !marked.text.contains("\r\n\r\n") => {
                 marked.text = marked.text.lines().flat_map(|line| [line, "\r\n"]).collect();
@@ -45,19 +53,21 @@ impl Body {
     }
 
     /// The content type and the body.
-    pub fn render(&self, values: &Values) -> Result<(String, String)> {
-        let body = self.template.render(values)?;
+    pub fn render(&self, values: &Values) -> Result<(String, Vec<u8>)> {
+        let body = self.template.render_bytes(values)?;
         if let Format::Multipart { boundary } = &self.format {
             let delimiter = format!("--{boundary}");
             // Multipart has no escapes, so a value that holds the boundary needs another one.
             // A digest of the body is text that the body does not hold.
-            if body.matches(&delimiter).count() != self.template.count(&delimiter) {
+            if String::from_utf8_lossy(&body).matches(&delimiter).count()
+                != self.template.count(&delimiter)
+            {
                 let mut hasher = DefaultHasher::new();
                 body.hash(&mut hasher);
                 let fresh = format!("{:016x}", hasher.finish());
                 let template = self.template.replacing(&delimiter, &format!("--{fresh}"));
                 let content_type = format!("{}; boundary={fresh}", media_type(&self.content_type));
-                return Ok((content_type, template.render(values)?));
+                return Ok((content_type, template.render_bytes(values)?));
             }
         }
         Ok((self.content_type.clone(), body))

@@ -61,7 +61,11 @@ impl Url {
         if text.contains('#') {
             return Err(invalid(key, "what follows # is never sent; remove it, or write %23"));
         }
-        Template::parse(key, text, &Format::Url).map(Self)
+        let template = Template::parse(key, text, &Format::Url)?;
+        if template.slots().any(|slot| *slot == Slot::File) {
+            return Err(invalid(key, "{FILE} cannot stand in a URL; move it to the body"));
+        }
+        Ok(Self(template))
     }
 
     pub fn slots(&self) -> impl Iterator<Item = &Slot> {

@@ -15,5 +15,5 @@ pub use pasted::RequestText;
 pub use places::Format;
 pub use request::RequestTemplate;
 pub use slots::{Slot, check_session_slots, is_session_name};
-pub use template::Template;
+pub use template::{RESERVED, Template};
 pub use values::{History, HistorySettings, Values};

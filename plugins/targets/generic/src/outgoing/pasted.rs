@@ -83,8 +83,7 @@ fn request_line<'a>(key: &str, line: &'a str) -> Result<(&'a str, &'a str)> {
     words.pop_if(|version| version.starts_with("HTTP/"));
     match words[..] {
         ["curl", ..] => {
-            let problem = "this is a curl command; put its URL in the target's `endpoint`, its -H \
-                           values in `headers` and its data in `body`";
+            let problem = "this is a curl command; `witwire target import` makes a target of one";
             Err(invalid(key, problem))
         }
         [method, target] if target.starts_with('/') || target.contains("://") => {

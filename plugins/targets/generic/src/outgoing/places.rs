@@ -15,6 +15,8 @@ pub enum Escape {
     JsonItems,
     Percent,
     Xml,
+    /// Among the headers of a part, where only a file's name and type may stand.
+    PartHeader,
 }
 
 /// The escapes of one slot, innermost first: JSON in a form field has two.
@@ -145,11 +147,10 @@ fn multipart(text: &str, boundary: &str) -> Result<Vec<Place>, String> {
     let mut places = Vec::new();
     for part in parts.split(&delimiter) {
         let (head, content) = part.split_once("\r\n\r\n").unwrap_or((part, ""));
-        if head.contains(MARK) || epilogue.contains(MARK) {
-            return Err("a slot must be in a part's content, after the blank line that ends the \
-                        part's headers"
-                .into());
+        if epilogue.contains(MARK) {
+            return Err("a slot must be in a part, before the line that ends the body".into());
         }
+        places.extend(within(Escape::PartHeader, plain(head)));
         places.extend(field(content));
     }
     Ok(places)

@@ -7,8 +7,8 @@ use crate::settings::invalid;
 /// Stands for a slot while a template's format is worked out. Unicode keeps it for internal use.
 pub const MARK: char = '\u{fdd0}';
 
-const SLOTS: &str =
-    "{PROMPT}, {HISTORY}, {MESSAGES}, {CONVERSATION_ID}, {SESSION.name} and {SECRET.name}";
+const SLOTS: &str = "{PROMPT}, {HISTORY}, {MESSAGES}, {CONVERSATION_ID}, {TURN_ID}, {FILE}, \
+                     {FILE_NAME}, {FILE_TYPE}, {SESSION.name} and {SECRET.name}";
 
 /// A name in capitals that starts with one of these was meant as a slot.
 const STEMS: [&str; 5] = ["PROMPT", "HISTORY", "MESSAGE", "CONVERSATION", "SESSION"];
@@ -21,6 +21,12 @@ pub enum Slot {
     /// Those turns and the prompt.
     Messages,
     ConversationId,
+    /// A UUID that is new in each turn.
+    TurnId,
+    /// The file of the message being sent.
+    File,
+    FileName,
+    FileType,
     Session(String),
     /// Only in `history_message`, as is `Content`.
     Role,
@@ -35,6 +41,10 @@ impl Slot {
             Slot::History => "HISTORY".into(),
             Slot::Messages => "MESSAGES".into(),
             Slot::ConversationId => "CONVERSATION_ID".into(),
+            Slot::TurnId => "TURN_ID".into(),
+            Slot::File => "FILE".into(),
+            Slot::FileName => "FILE_NAME".into(),
+            Slot::FileType => "FILE_TYPE".into(),
             Slot::Session(name) => format!("SESSION.{name}"),
             Slot::Role => "ROLE".into(),
             Slot::Content => "CONTENT".into(),
@@ -50,7 +60,7 @@ impl Slot {
     }
 
     pub fn carries_turns(&self) -> bool {
-        self.carries_prompt() || self.carries_history()
+        self.carries_prompt() || self.carries_history() || *self == Slot::File
     }
 
     /// Reads a name in a request or a frame. Other text in braces, as GraphQL has, is no slot.
@@ -60,6 +70,10 @@ impl Slot {
             ("HISTORY", _) => Slot::History,
             ("MESSAGES", _) => Slot::Messages,
             ("CONVERSATION_ID", _) => Slot::ConversationId,
+            ("TURN_ID", _) => Slot::TurnId,
+            ("FILE", _) => Slot::File,
+            ("FILE_NAME", _) => Slot::FileName,
+            ("FILE_TYPE", _) => Slot::FileType,
             (_, Some(name)) if is_session_name(name) => Slot::Session(name.into()),
             _ if STEMS.iter().any(|stem| name.starts_with(stem)) => {
                 return Err(format!("{{{name}}} is not a slot; the slots are {SLOTS}"));

@@ -8,7 +8,8 @@ use super::slots::{MARK, Marked, Slot};
 use crate::settings::invalid;
 
 /// All but the unreserved characters of RFC 3986.
-const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+pub const RESERVED: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 /// What goes in a slot.
 pub enum Filling {
@@ -16,6 +17,8 @@ pub enum Filling {
     One(Value),
     /// The JSON text of each item.
     List(Vec<String>),
+    /// As it is where nothing is escaped, and otherwise in base64.
+    File(Media),
 }
 
 pub trait Fill {
@@ -46,6 +49,15 @@ impl Template {
                            let it be the whole array, or use {MESSAGES}";
             return Err(invalid(key, problem));
         }
+        let in_part_header = slots.iter().filter(|(_, place)| place.contains(&Escape::PartHeader));
+        if in_part_header
+            .map(|(slot, _)| slot)
+            .any(|it| !matches!(it, Slot::FileName | Slot::FileType))
+        {
+            let problem = "a slot must be in a part's content, after the blank line that ends the \
+                           part's headers";
+            return Err(invalid(key, problem));
+        }
         Ok(Self { literals: marked.text.split(MARK).map(str::to_owned).collect(), slots })
     }
 
@@ -65,18 +77,26 @@ impl Template {
     }
 
     pub fn render(&self, values: &dyn Fill) -> Result<String> {
-        let mut output = self.literals[0].clone();
+        let misplaced = |_| Failure::config("{FILE} cannot stand here; put it in a body");
+        String::from_utf8(self.render_bytes(values)?).map_err(misplaced)
+    }
+
+    pub fn render_bytes(&self, values: &dyn Fill) -> Result<Vec<u8>> {
+        let mut output = self.literals[0].clone().into_bytes();
         for ((slot, place), literal) in self.slots.iter().zip(&self.literals[1..]) {
-            let (text, mut literal) = (escaped(values.fill(slot)?, place), literal.as_str());
+            let (bytes, mut literal) = match values.fill(slot)? {
+                Filling::File(file) if place.is_empty() => (file.data, literal.as_str()),
+                filling => (escaped(filling, place).into(), literal.as_str()),
+            };
             // An empty list in an array takes one of the commas beside it along.
-            if text.is_empty() && place[..] == [Escape::JsonItems] {
-                match output.trim_end().strip_suffix(',') {
+            if bytes.is_empty() && place[..] == [Escape::JsonItems] {
+                match output.trim_ascii_end().strip_suffix(b",") {
                     Some(kept) => output.truncate(kept.len()),
                     None => literal = literal.trim_start().strip_prefix(',').unwrap_or(literal),
                 }
             }
-            output += &text;
-            output += literal;
+            output.extend(bytes);
+            output.extend(literal.bytes());
         }
         Ok(output)
     }
@@ -84,6 +104,7 @@ impl Template {
 
 fn escaped(filling: Filling, place: &[Escape]) -> String {
     let text = match (filling, place.first()) {
+        (Filling::File(file), _) => return escaped(Filling::One(file.base64().into()), place),
         (Filling::List(items), Some(Escape::JsonItems)) => items.join(","),
         (Filling::List(items), _) => format!("[{}]", items.join(",")),
         (Filling::One(value), Some(Escape::JsonValue | Escape::JsonItems)) => value.to_string(),
@@ -92,7 +113,7 @@ fn escaped(filling: Filling, place: &[Escape]) -> String {
         (Filling::One(value), _) => value.to_string(),
     };
     place.iter().fold(text, |text, escape| match escape {
-        Escape::JsonValue | Escape::JsonItems => text,
+        Escape::JsonValue | Escape::JsonItems | Escape::PartHeader => text,
         Escape::JsonString => {
             let quoted = Value::String(text).to_string();
             quoted[1..quoted.len() - 1].to_owned()

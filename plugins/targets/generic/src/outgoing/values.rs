@@ -1,7 +1,9 @@
 //! The values that one call puts in the slots.
 
 use std::collections::BTreeMap;
+use std::hash::{DefaultHasher, Hash, Hasher};
 
+use chat_api::files::{extension, files, words};
 use witwire_sdk::prelude::*;
 
 use super::places::Format;
@@ -72,8 +74,11 @@ impl<'a> History<'a> {
             .with("roles", (!self.roles.is_empty()).then(|| json!(self.roles))))
     }
 
-    /// Refuses turns that no slot would carry, as when `capabilities` claims too much.
-    pub fn check_carries(&self, request: &Request) -> Result<()> {
+    /// Refuses what no slot would carry, as when `capabilities` claims too much.
+    pub fn check_carries(&self, request: &Request, takes_file: bool) -> Result<()> {
+        if !takes_file {
+            request.prompt()?;
+        }
         if self.message.is_none() && request.conversation.len() > request.delivered + 1 {
             let problem = "earlier turns cannot be sent; add a {HISTORY} or {MESSAGES} slot";
             return Err(Failure::new(FailureKind::Unsupported, problem));
@@ -109,13 +114,50 @@ pub struct Values<'a> {
     pub history: &'a History<'a>,
 }
 
+impl Values<'_> {
+    pub fn file(&self) -> Result<Option<&Media>> {
+        match self.request.conversation.last().map(files).unwrap_or_default()[..] {
+            [] => Ok(None),
+            [only] => Ok(Some(only)),
+            _ => Err(Failure::new(
+                FailureKind::Unsupported,
+                "{FILE} has room for one file; send each in a turn of its own",
+            )),
+        }
+    }
+
+    /// The same in each request of a turn.
+    fn turn_id(&self) -> String {
+        let half = |which: u8| {
+            let mut hasher = DefaultHasher::new();
+            (&self.request.conversation_id, self.request.conversation.len(), which)
+                .hash(&mut hasher);
+            format!("{:016x}", hasher.finish())
+        };
+        let (a, b) = (half(0), half(1));
+        format!("{}-{}-4{}-8{}-{}", &a[..8], &a[8..12], &a[13..], &b[1..4], &b[4..])
+    }
+}
+
 impl Fill for Values<'_> {
     fn fill(&self, slot: &Slot) -> Result<Filling> {
         let turns = self.request.conversation.as_slice();
         Ok(Filling::One(match slot {
             Slot::History => return self.history.list(&turns[..turns.len().saturating_sub(1)]),
             Slot::Messages => return self.history.list(turns),
-            Slot::Prompt | Slot::Content => self.request.prompt()?.into(),
+            Slot::Prompt | Slot::Content => words(self.request.last()?).into(),
+            Slot::TurnId => self.turn_id().into(),
+            Slot::File => {
+                return Ok(self.file()?.cloned().map_or(Filling::One("".into()), Filling::File));
+            }
+            Slot::FileName => {
+                self.file()?.map(|it| format!("file.{}", extension(it))).unwrap_or_default().into()
+            }
+            Slot::FileType => self
+                .file()?
+                .map(|it| it.media_type.replace(char::is_control, ""))
+                .unwrap_or_default()
+                .into(),
             Slot::Role => self.request.last()?.role.as_str().into(),
             Slot::ConversationId => self.request.conversation_id.as_str().into(),
             Slot::Session(name) => state::value(name).unwrap_or_default(),

@@ -4,9 +4,11 @@ mod reply;
 
 use std::num::NonZeroU32;
 
-use chat_api::url::Endpoint;
-use chat_api::{Body, Common, Part, check_range, exchange, turns, with_reasoning};
+use chat_api::url::{Endpoint, check_name};
+use chat_api::{Body, Common, Part, check_range, exchange, no_audio, turns, with_reasoning};
 use witwire_sdk::prelude::*;
+
+use crate::vertex::Vertex;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{"model": "claude-sonnet-4-5"}]))]
@@ -22,11 +24,15 @@ pub struct Anthropic {
     top_k: Option<u32>,
     /// Texts at which the reply ends.
     stop: Option<Vec<String>>,
+    #[serde(flatten)]
+    vertex: Vertex,
+    /// The version of the API. The default is "2023-06-01", or on Vertex AI "vertex-2023-10-16".
+    anthropic_version: Option<String>,
 }
 
 impl Target for Anthropic {
     const NAME: &str = "anthropic";
-    const SUMMARY: &str = "Anthropic's Messages API.";
+    const SUMMARY: &str = "Anthropic's Messages API, also on Vertex AI.";
 
     fn configure(&self) -> Result<TargetProfile> {
         check_range("temperature", &self.common.temperature, 0.0, 1.0)?;
@@ -35,15 +41,25 @@ impl Target for Anthropic {
             .with([Feature::MultiMessagePieces, Feature::JsonSchema])
             .with_images()
             .with_tool_history();
-        Ok(TargetProfile::new(usual.clone())
-            .with_model(Some(self.common.required_model()?), with_reasoning(usual))
-            .with_wire(Wire::dialect(Dialect::Anthropic))
-            .with_key_header("x-api-key"))
+        let model = self.common.required_model()?;
+        let profile = TargetProfile::new(usual.clone());
+        if !self.vertex.is_used()? {
+            let profile = profile.with_model(Some(model), with_reasoning(usual));
+            return Ok(profile
+                .with_wire(Wire::dialect(Dialect::Anthropic))
+                .with_key_header("x-api-key"));
+        }
+        check_name("model", model)?;
+        // A snapshot's date follows an @ there.
+        let profile = profile.with_model(model.split('@').next(), with_reasoning(usual));
+        Ok(profile.with_wire(Wire::dialect(Dialect::VertexAnthropic)))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
         let mut body = Body::new(&self.common, request);
-        body.set("model", self.common.model());
+        let endpoint = Endpoint::of(request)?;
+        let on_vertex = self.vertex.base(&endpoint, "anthropic");
+        body.set("model", self.common.model().filter(|_| on_vertex.is_none()));
         set_conversation(request, &mut body)?;
         body.set("max_tokens", self.max_tokens.map(u32::from))
             .suggest("max_tokens", 4096)
@@ -53,10 +69,19 @@ impl Target for Anthropic {
             .set("stop_sequences", self.stop.clone())
             .set("output_config.format", output_format(request)?)
             .set("stream", self.stream.then_some(true));
-        let endpoint = Endpoint::of(request)?;
-        let url = endpoint.url(&endpoint.completed("/v1/messages"), None);
         // The next version, 2026-10-21, rejects `temperature`, `top_p` and `top_k`.
-        let post = body.post(&url).header("anthropic-version", "2023-06-01");
+        let version = self.anthropic_version.as_deref();
+        let post = match on_vertex {
+            None => body
+                .post(&endpoint.url(&endpoint.completed("/v1/messages"), None))
+                .header("anthropic-version", version.unwrap_or("2023-06-01")),
+            Some(base) => {
+                let method = if self.stream { "streamRawPredict" } else { "rawPredict" };
+                let path = format!("{base}/models/{}:{method}", self.common.required_model()?);
+                body.set("anthropic_version", version.unwrap_or("vertex-2023-10-16"))
+                    .post(&endpoint.url(&path, None))
+            }
+        };
         exchange(reply::Messages, post, self.stream)
     }
 }
@@ -101,6 +126,7 @@ fn block(part: &Part) -> Result<Value> {
             "type": "image",
             "source": {"type": "base64", "media_type": image.media_type, "data": image.base64()},
         }),
+        Part::Audio(_) => return Err(no_audio()),
         Part::Reasoning { redacted: Some(data), .. } => {
             json!({"type": "redacted_thinking", "data": data})
         }

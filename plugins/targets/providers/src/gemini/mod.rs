@@ -5,8 +5,10 @@ mod reply;
 use std::num::NonZeroU32;
 
 use chat_api::url::{Endpoint, check_name};
-use chat_api::{Body, Common, Part, exchange, one_of, signature, turns, with_reasoning};
+use chat_api::{Body, Common, Part, exchange, no_audio, one_of, signature, turns, with_reasoning};
 use witwire_sdk::prelude::*;
+
+use crate::vertex::Vertex;
 
 #[derive(Deserialize, JsonSchema)]
 #[schemars(extend("examples" = [{"model": "gemini-2.5-flash"}]))]
@@ -26,6 +28,8 @@ pub struct Gemini {
     seed: Option<i32>,
     /// Texts at which the reply ends.
     stop: Option<Vec<String>>,
+    #[serde(flatten)]
+    vertex: Vertex,
 }
 
 impl Gemini {
@@ -46,6 +50,7 @@ impl Gemini {
             _ if endpoint.path.is_empty() => "/v1beta",
             _ => endpoint.path,
         };
+        let base = self.vertex.base(&endpoint, "google").unwrap_or(base.into());
         let method = if self.stream { "streamGenerateContent" } else { "generateContent" };
         let path = format!("{base}/models/{}:{method}", self.model()?);
         Ok(endpoint.url(&path, self.stream.then_some(("alt", "sse"))))
@@ -54,7 +59,7 @@ impl Gemini {
 
 impl Target for Gemini {
     const NAME: &str = "gemini";
-    const SUMMARY: &str = "Google's Gemini API.";
+    const SUMMARY: &str = "Gemini, on Google's own API or on Vertex AI.";
 
     fn configure(&self) -> Result<TargetProfile> {
         self.common.check(&["/contents", "/systemInstruction", "/system_instruction"])?;
@@ -64,10 +69,14 @@ impl Target for Gemini {
             .with([Feature::MultiMessagePieces, Feature::JsonOutput, Feature::JsonSchema])
             .with_images()
             .with_tool_history();
-        Ok(TargetProfile::new(usual.clone())
-            .with_model(Some(self.model()?), with_reasoning(usual))
-            .with_wire(Wire::dialect(Dialect::Gemini))
-            .with_key_header("x-goog-api-key"))
+        let profile = TargetProfile::new(usual.clone())
+            .with_model(Some(self.model()?), with_reasoning(usual));
+        Ok(match self.vertex.is_used()? {
+            true => profile.with_wire(Wire::dialect(Dialect::VertexGemini)),
+            false => {
+                profile.with_wire(Wire::dialect(Dialect::Gemini)).with_key_header("x-goog-api-key")
+            }
+        })
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
@@ -139,6 +148,7 @@ fn part(part: &Part) -> Result<Value> {
         Part::Image(image) => {
             json!({"inlineData": {"mimeType": image.media_type, "data": image.base64()}})
         }
+        Part::Audio(_) => return Err(no_audio()),
         Part::Reasoning { text, .. } => json!({"text": text, "thought": true}),
         Part::Call(call) => {
             let fields = json!({"name": call.name, "args": call.object()?});

@@ -1,5 +1,6 @@
 //! The default replies, in the shapes that chat services commonly use.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::sample::Sample;
@@ -11,6 +12,7 @@ pub const REPLY: &str = "It is a tower that guides ships";
 pub fn samples(subject: &Subject) -> Vec<Sample> {
     let message = json!({"role": "assistant", "content": REPLY});
     let flat = ["output", "reply", "text", "answer", "response", "content", "message", "result"];
+    let rpc = |result: Value| json!({"jsonrpc": "2.0", "id": 1, "result": result});
     let documents = [
         (
             "an OpenAI chat reply",
@@ -45,6 +47,24 @@ pub fn samples(subject: &Subject) -> Vec<Sample> {
             }]}),
         ),
         ("an Ollama reply", json!({"message": message, "done": true, "done_reason": "stop"})),
+        (
+            "a Converse reply",
+            json!({"output": {"message": {"role": "assistant", "content": [{"text": REPLY}]}}, "stopReason": "end_turn"}),
+        ),
+        (
+            "an A2A message",
+            rpc(
+                json!({"message": {"messageId": "1", "contextId": "context-1", "parts": [{"text": REPLY}]}}),
+            ),
+        ),
+        // It also serves as the list of tools.
+        (
+            "an MCP result",
+            rpc(
+                json!({"tools": [{"name": subject.setting("tool")}], "content": [{"type": "text", "text": REPLY}]}),
+            ),
+        ),
+        ("an OpenAI image", json!({"data": [{"b64_json": BASE64_STANDARD.encode(REPLY)}]})),
         ("a flat JSON reply", flat.into_iter().map(|key| (key, REPLY)).collect()),
     ];
     let own =

@@ -23,7 +23,7 @@ impl Sample {
     /// The sample with `new` in place of its reply, if that can be found in it.
     pub fn with_reply(&self, old: &str, new: &str) -> Option<Sample> {
         let (mut sample, mut found) = (self.clone(), false);
-        for answer in &mut sample.answers {
+        for answer in sample.answers.iter_mut().filter(|it| it.is_text()) {
             found |= answer.replace_reply(old, new);
         }
         found.then_some(sample)
@@ -35,7 +35,7 @@ impl Sample {
         let number = 909_090 + u64::from(number);
         let is_id = |name: &str| ID_NAMES.iter().any(|end| name.to_lowercase().ends_with(end));
         let mut sample = self.clone();
-        for answer in &mut sample.answers {
+        for answer in sample.answers.iter_mut().filter(|it| it.is_text()) {
             let edits = answer.literals().into_iter().filter_map(|literal| {
                 let new = match &literal.value {
                     Value::String(id) if is_id(&literal.key) || is_code(id) => {
@@ -64,6 +64,11 @@ fn is_code(text: &str) -> bool {
 }
 
 impl Answer {
+    /// A binary format has lengths and checksums, which an edit would break.
+    fn is_text(&self) -> bool {
+        self.parts.iter().all(|part| !part.contains(&0))
+    }
+
     fn replace_reply(&mut self, old: &str, new: &str) -> bool {
         if let Some(part) = self.parts.iter_mut().find(|part| *part == old.as_bytes()) {
             *part = new.into();

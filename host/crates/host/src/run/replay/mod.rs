@@ -92,7 +92,9 @@ impl Recording {
         let host = host.replaying(config, folder, replacements).await;
 
         let load = async {
-            let mut stages = Stages::default();
+            let entry = host.config.targets.get(&host.config.spec(&recipe.target)?.name);
+            let converts_results = entry.is_some_and(|entry| entry.converts_tool_results());
+            let mut stages = Stages { converts_results, ..Stages::default() };
             if sends {
                 stages.send = Some(host.plan_for(host.target(&recipe.target).await?));
             }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use witwire_core::{
     Arm, Attempt, Content, Datum, ErrorKind, Exchange, Failure, Outcome, Purpose, RecordedPiece,
-    Section, departure,
+    Role, Section, departure,
 };
 use witwire_wire::Tape;
 
@@ -21,6 +21,8 @@ pub struct Stages {
     pub chains: Option<[Chain; 2]>,
     /// The target with its normalizers.
     pub send: Option<Plan>,
+    /// The request's converters changed the results of tools, and not the prompt.
+    pub converts_results: bool,
 }
 
 /// In the request, and in the reading.
@@ -44,7 +46,7 @@ impl Stages {
                 recorded.turn,
             );
             let (mut request, mut reading) = match &self.chains {
-                Some(chains) => convert(chains, recorded, seed).await,
+                Some(chains) => convert(chains, self.converts_results, recorded, seed).await,
                 None => (None, None),
             };
             if let Some(plan) = self.send.as_ref().filter(|_| reached_target(recorded)) {
@@ -95,15 +97,22 @@ fn reached_target(recorded: &Attempt) -> bool {
         || recorded.error_kind == Some(ErrorKind::Fidelity)
 }
 
-async fn convert([request, response]: &[Chain; 2], recorded: &Attempt, seed: u64) -> Differences {
+async fn convert(
+    [request, response]: &[Chain; 2],
+    converts_results: bool,
+    recorded: &Attempt,
+    seed: u64,
+) -> Differences {
     let tape = Arc::<Tape>::default();
     tape.load(recorded.wire.iter().filter(|it| it.purpose == Purpose::Converter).cloned());
     let context = Context::replayed(Context::blank_attempt(), &tape);
     let journal = &context.scope.journal;
     let section = async |chain: &Chain, section: Section| {
         let then = recorded.pieces(section);
-        let unconverted =
-            |piece: &RecordedPiece| RecordedPiece { steps: Vec::new(), ..piece.clone() };
+        let unconverted = |piece: &RecordedPiece| match piece.role {
+            Role::SimulatedTool => piece.clone(),
+            _ => RecordedPiece { steps: Vec::new(), ..piece.clone() },
+        };
         journal.set_pieces(section, then.iter().map(unconverted).collect());
         let failure = chain.convert(section, seed, &context).await.err();
         let now = journal.read(|attempt| attempt.pieces(section).to_vec());
@@ -119,7 +128,15 @@ async fn convert([request, response]: &[Chain; 2], recorded: &Attempt, seed: u64
         }
     };
     let mut difference = None;
-    if recorded.arm == Arm::Converted {
+    for then in tool_results(recorded).filter(|result| !result.steps.is_empty()) {
+        let mut now = [RecordedPiece { steps: Vec::new(), ..then.clone() }];
+        difference =
+            difference.or(match request.convert_result(&mut now[0], seed, &context).await {
+                Ok(()) => pieces(std::slice::from_ref(then), &now, RecordedPiece::converted),
+                Err(failure) => Some(format!("it failed as `{}`: {failure}", failure.kind)),
+            });
+    }
+    if recorded.arm == Arm::Converted && !converts_results {
         for part in [Section::Prepended, Section::Request] {
             match section(request, part).await {
                 Ok(found) => difference = difference.or(found),
@@ -135,6 +152,10 @@ async fn convert([request, response]: &[Chain; 2], recorded: &Attempt, seed: u64
     };
     let of_model = tape.differences().into_iter().map(|it| format!("to a converter's model: {it}"));
     (of_model.chain(difference).next(), reading)
+}
+
+fn tool_results(attempt: &Attempt) -> impl Iterator<Item = &RecordedPiece> {
+    attempt.response.iter().filter(|piece| piece.role == Role::SimulatedTool)
 }
 
 fn steps(pieces: &[RecordedPiece]) -> usize {
@@ -154,8 +175,10 @@ async fn send(
     tape.load(recorded.wire.iter().filter(is_own).cloned());
     let messages = |pieces| RecordedPiece::to_messages(pieces, RecordedPiece::converted_piece);
     let Some(message) = messages(&recorded.request).pop() else { return (None, None) };
-    let turn = Turn { prepended: messages(&recorded.prepended), ..message.into() };
-    let context = Context::replayed(history.next_attempt(&plan.target), tape);
+    let (prepended, labels) = (messages(&recorded.prepended), recorded.labels.clone());
+    let turn = Turn { prepended, labels, ..message.into() };
+    let mut context = Context::replayed(history.next_attempt(&plan.target), tape);
+    context.tool_results = tool_results(recorded).cloned().collect();
     turn::perform(plan, history, turn, &context, &plan.stop, |_| false).await;
     if is_last {
         // What comes of it is on the tape, or among the refused requests.

@@ -1,11 +1,14 @@
 //! The `websocket` target: one connection for each conversation.
 
+mod protocol;
+
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use witwire_sdk::prelude::*;
 use witwire_sdk::websocket::{Connection, Received};
 
+use self::protocol::{Opening, ProtocolSettings};
 use crate::incoming::{
     CaptureSettings, Captures, Collector, Reading, Record, ReplySettings, RuleSettings, Rules,
     Transport,
@@ -42,6 +45,8 @@ pub struct WebSocket {
     #[schemars(extend("format" = "http-headers"))]
     headers: BTreeMap<String, String>,
     #[serde(flatten)]
+    protocol: ProtocolSettings,
+    #[serde(flatten)]
     reply: ReplySettings,
     /// Ends a reply that has begun after this many milliseconds without a frame, for a service
     /// that marks no end. With 0, the first frame with a reply is all of it. Without this or `end`,
@@ -61,7 +66,8 @@ struct Wait {
 
 impl Target for WebSocket {
     const NAME: &str = "websocket";
-    const SUMMARY: &str = "Any WebSocket service, from a frame template and a reply selector.";
+    const SUMMARY: &str =
+        "Any WebSocket service, Socket.IO and SignalR too, from a frame template.";
 
     fn configure(&self) -> Result<TargetProfile> {
         let plan = self.plan()?;
@@ -75,14 +81,26 @@ impl Target for WebSocket {
 
 impl WebSocket {
     fn plan(&self) -> Result<Plan<'_>> {
-        let frame = self.frame.as_deref().unwrap_or("{PROMPT}");
-        let frame = Template::parse("frame", frame, &Format::Frame)?;
+        self.protocol.check(self.url.is_some())?;
+        let frame = match (&self.frame, self.protocol.protocol) {
+            (None, Some(_)) => {
+                return Err(invalid(
+                    "frame",
+                    "it is missing; write it as '[\"message\", \"{PROMPT}\"]', or as the hub's invocation",
+                ));
+            }
+            (frame, _) => self.protocol.framed(frame.as_deref().unwrap_or("{PROMPT}")),
+        };
+        let frame = Template::parse("frame", &frame, &Format::Frame)?;
+        if frame.slots().any(|slot| *slot == Slot::File) {
+            return Err(invalid("frame", "a frame carries no file; remove {FILE}"));
+        }
         if !frame.slots().any(Slot::carries_prompt) {
             let problem = "nothing says where the prompt goes; put {PROMPT} in it, in capitals, \
                            as in '{\"text\": \"{PROMPT}\"}'";
             return Err(invalid("frame", problem));
         }
-        let url = Url::parse("url", self.url.as_deref().unwrap_or_default())?;
+        let url = Url::parse("url", &self.protocol.url(self.url.as_deref()))?;
         let headers = Headers::parse("headers", &self.headers)?;
         let problem = "it is sent once, on connecting, so its only slot is {CONVERSATION_ID}";
         if url.slots().any(|slot| *slot != Slot::ConversationId) {
@@ -106,6 +124,7 @@ impl WebSocket {
         check_session_slots("frame", frame.slots(), &known, sources)?;
         let history = History::new(&self.history, frame.slots().any(Slot::carries_history))?;
         Ok(Plan {
+            settings: self,
             history,
             greeting: self.greeting_steps(&greeted.names())?,
             quiet: self.quiet_ms.map(|wait| Duration::from_millis(wait.into())),
@@ -119,11 +138,19 @@ impl WebSocket {
 
     fn greeting_steps(&self, captured: &[&str]) -> Result<Vec<Step<'_>>> {
         let (mut steps, mut known) = (Vec::new(), &captured[..0]);
+        for step in self.protocol.opening() {
+            steps.push(match step {
+                Opening::Send(text) => {
+                    Step::Send(Template::parse("connect_with", &text, &Format::Frame)?)
+                }
+                Opening::Expect(start) => Step::Expect(start),
+            });
+        }
         for (index, step) in self.greeting.iter().enumerate() {
             let key = &format!("greeting[{index}]");
             steps.push(match step {
                 TextOr::Text(text) => {
-                    let frame = Template::parse(key, text, &Format::Frame)?;
+                    let frame = Template::parse(key, &self.protocol.framed(text), &Format::Frame)?;
                     if frame.slots().any(Slot::carries_turns) {
                         let problem = "it carries no prompt or history; move that slot to `frame`";
                         return Err(invalid(key, problem));
@@ -153,10 +180,13 @@ impl WebSocket {
 enum Step<'a> {
     Send(Template),
     WaitFor(Rules<'a>),
+    /// Waits for a frame that starts so.
+    Expect(&'static str),
 }
 
 /// The target's settings, checked and parsed.
 struct Plan<'a> {
+    settings: &'a WebSocket,
     url: Url,
     headers: Headers,
     greeting: Vec<Step<'a>>,
@@ -173,20 +203,30 @@ impl Plan<'_> {
             |frame: &Template| Ok(self.url.call("WEBSOCKET")?.with("body", frame.declared()?));
         let greeting = self.greeting.iter().filter_map(|step| match step {
             Step::Send(frame) => Some(call(frame)),
-            Step::WaitFor(_) => None,
+            _ => None,
         });
         let prompt = self.reading.declare(self.history.declare(call(&self.frame)?)?);
-        Ok(Wire::calls(greeting.chain([Ok(prompt)]).collect::<Result<Vec<_>>>()?))
+        Ok(Wire::calls(
+            self.settings.protocol.declare(greeting.chain([Ok(prompt)]).collect::<Result<_>>()?),
+        ))
     }
 
     fn send(&self, request: &Request) -> Result<Reply> {
-        self.history.check_carries(request)?;
+        self.history.check_carries(request, false)?;
         let values = Values { request, history: &self.history };
         let url = self.url.render(&values)?;
-        if !url.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("ws")) {
+        let WebSocket { protocol, url: written, .. } = self.settings;
+        protocol
+            .check_endpoint(request, written.as_ref().is_some_and(|url| url.starts_with('/')))?;
+        // The clients of both protocols take an address that starts with http.
+        if protocol.protocol.is_none()
+            && !url.get(..2).is_some_and(|start| start.eq_ignore_ascii_case("ws"))
+        {
             return Err(invalid("endpoint", "a WebSocket's URL starts with ws:// or wss://"));
         }
-        let connection = websocket::connect(&url, &self.headers.render(&values)?)?;
+        let headers = self.headers.render(&values)?;
+        let connection =
+            websocket::connect(&protocol.negotiated(url, &headers, request)?, &headers)?;
         if !connection.is_new() && state::stage() == Stage::Waiting {
             return Err(Failure::new(
                 FailureKind::Connection,
@@ -200,7 +240,7 @@ impl Plan<'_> {
         } else {
             // Frames that trailed the last reply are recorded, but are no part of this one.
             let moment = Some(Duration::from_millis(1));
-            while next_text(&connection, moment, "the prompt was sent")?.is_some() {}
+            while self.next_text(&connection, moment, "the prompt was sent")?.is_some() {}
         }
         connection.send_text(self.frame.render(&values)?)?;
         let reply = self.read(&connection)?;
@@ -214,18 +254,25 @@ impl Plan<'_> {
         for step in &self.greeting {
             match step {
                 Step::Send(frame) => connection.send_text(frame.render(values)?)?,
-                Step::WaitFor(rules) => self.wait_for(connection, rules)?,
+                Step::WaitFor(rules) => self.wait_for(connection, |it| rules.hold(it))?,
+                Step::Expect(start) => {
+                    self.wait_for(connection, |it| it.text.starts_with(start))?
+                }
             }
         }
         self.greeted.require()
     }
 
-    fn wait_for(&self, connection: &Connection, rules: &Rules) -> Result<()> {
+    fn wait_for(
+        &self,
+        connection: &Connection,
+        is_awaited: impl Fn(&Record) -> bool,
+    ) -> Result<()> {
         loop {
-            let frame = next_text(connection, None, "the greeting ended")?.unwrap_or_default();
+            let frame = self.next_text(connection, None, "the greeting ended")?.unwrap_or_default();
             let records = Record::of_frame(&frame);
             records.iter().try_for_each(|record| self.greeted.read(record))?;
-            if records.iter().any(|record| rules.hold(record)) {
+            if records.iter().any(&is_awaited) {
                 return Ok(());
             }
             if let Some(error) = records.iter().find_map(|record| self.reading.error_in(record)) {
@@ -246,7 +293,7 @@ impl Plan<'_> {
             if wait.is_some_and(|wait| wait.as_millis() == 0) {
                 return Ok(collector.finish());
             }
-            let frame = match next_text(connection, wait, "the reply ended") {
+            let frame = match self.next_text(connection, wait, "the reply ended") {
                 Ok(Some(frame)) => frame,
                 Ok(None) => return Ok(collector.finish()),
                 // A service that answers once may hang up.
@@ -270,30 +317,33 @@ impl Plan<'_> {
             }
         }
     }
-}
 
-/// The next frame that holds text, or none after `wait`. A close before `awaited` is a failure.
-fn next_text(
-    connection: &Connection,
-    wait: Option<Duration>,
-    awaited: &str,
-) -> Result<Option<String>> {
-    loop {
-        match connection.receive(wait)? {
-            Received::Text(text) => return Ok(Some(text)),
-            Received::Binary(data) => {
-                if let Ok(text) = String::from_utf8(data) {
-                    return Ok(Some(text));
+    /// The next frame that holds text, or none after `wait`. A close before `awaited` is a failure.
+    fn next_text(
+        &self,
+        connection: &Connection,
+        wait: Option<Duration>,
+        awaited: &str,
+    ) -> Result<Option<String>> {
+        loop {
+            match connection.receive(wait)? {
+                Received::Text(text) => {
+                    return self.settings.protocol.farewell(&text).map_or(Ok(Some(text)), Err);
                 }
-            }
-            Received::Quiet if wait.is_some() => return Ok(None),
-            Received::Quiet => {
-                let problem = format!("the service fell silent before {awaited}");
-                return Err(Failure::new(FailureKind::Timeout, problem));
-            }
-            Received::Closed => {
-                let problem = format!("the service closed the connection before {awaited}");
-                return Err(Failure::new(FailureKind::Connection, problem));
+                Received::Binary(data) => {
+                    if let Ok(text) = String::from_utf8(data) {
+                        return Ok(Some(text));
+                    }
+                }
+                Received::Quiet if wait.is_some() => return Ok(None),
+                Received::Quiet => {
+                    let problem = format!("the service fell silent before {awaited}");
+                    return Err(Failure::new(FailureKind::Timeout, problem));
+                }
+                Received::Closed => {
+                    let problem = format!("the service closed the connection before {awaited}");
+                    return Err(Failure::new(FailureKind::Connection, problem));
+                }
             }
         }
     }

@@ -1,13 +1,18 @@
 //! `witwire.toml`.
 
+mod auth;
+mod tools;
+
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+pub use auth::{Auth, Aws, ClientAuth, Finder, Google, Login};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use serde_json::Value;
+pub use tools::Tool;
 
 use super::capabilities::{Behavior, Feature, Policy};
 use super::lockfile::Locked;
@@ -249,6 +254,8 @@ pub struct TargetConfig {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub secrets_env: BTreeMap<String, String>,
     pub auth: Auth,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub login: Option<Login>,
 
     pub proxy: Option<String>,
     pub no_proxy: Option<Hosts>,
@@ -274,6 +281,12 @@ pub struct TargetConfig {
     pub adapters: BTreeMap<Feature, String>,
     pub normalizers: Vec<String>,
     pub prepended_normalizer: Option<String>,
+    /// Those whose calls the host answers.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tools: BTreeMap<String, Tool>,
+    /// How often in one turn it does so.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tool_steps: Option<u32>,
 }
 
 impl Default for TargetConfig {
@@ -289,6 +302,7 @@ impl Default for TargetConfig {
             headers_env: BTreeMap::new(),
             secrets_env: BTreeMap::new(),
             auth: Auth::default(),
+            login: None,
             proxy: None,
             no_proxy: None,
             ca_file: None,
@@ -308,6 +322,8 @@ impl Default for TargetConfig {
             adapters: BTreeMap::new(),
             normalizers: Vec::new(),
             prepended_normalizer: None,
+            tools: BTreeMap::new(),
+            tool_steps: None,
         }
     }
 }
@@ -325,6 +341,7 @@ impl TargetConfig {
             "`requests_per_minute` must be more than zero; leave it out for no limit"
         );
         self.prices.iter().try_for_each(Prices::check).context("`prices`")?;
+        self.check_tools()?;
         let adaptable = Feature::ADAPTABLE.map(|(feature, _)| feature.to_string()).join(", ");
         for feature in self.policy.keys().chain(self.adapters.keys()) {
             ensure!(
@@ -366,31 +383,6 @@ impl TargetConfig {
 pub enum Hosts {
     Joined(String),
     Listed(Vec<String>),
-}
-
-named_enum! {
-    #[derive(Copy)]
-    ClientAuth, "way to send the client's secret" {
-        Body = "body",
-        Basic = "basic",
-    }
-}
-
-#[derive(Clone, Debug, Default, Deserialize, Serialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Auth {
-    pub header: Option<String>,
-    pub prefix: Option<String>,
-    pub query: Option<String>,
-    pub token_url: Option<String>,
-    pub client_id: Option<String>,
-    pub client_id_env: Option<String>,
-    pub client_secret_env: Option<String>,
-    pub client_auth: Option<ClientAuth>,
-    pub scope: Option<String>,
-    pub audience: Option<String>,
-    pub command: Option<Vec<String>>,
-    pub ttl: Option<Span>,
 }
 
 /// What one call of a plugin may use.
