@@ -1,42 +1,11 @@
 """The files and commands of docs/campaigns.md, against a real model."""
 
-import os
 import re
-import socket
 import subprocess
-import time
-import urllib.request
 from pathlib import Path
 from xml.etree import ElementTree
 
-import pytest
-
 PAGE = (Path(__file__).parents[2] / "docs/campaigns.md").read_text(encoding="utf-8")
-
-
-@pytest.fixture
-def model_port(tmp_path):
-    if "WITWIRE_TEST_MODEL" not in os.environ:
-        pytest.skip("needs llama.cpp and a model; run .ci/campaign test")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = str(free.getsockname()[1])
-    command = ["llama-server", "--model", os.environ["WITWIRE_TEST_MODEL"], "--port", port]
-    command += ["--host", "127.0.0.1", "--jinja", "--no-webui"]
-    command += ["--parallel", "4", "--ctx-size", "2048", "--threads", "2"]
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    log = (tmp_path / "model.log").open("w")
-    with log, subprocess.Popen(command, stdout=log, stderr=log) as server:
-        try:
-            while True:
-                assert server.poll() is None, "llama-server has ended; see model.log"
-                try:
-                    direct.open(f"http://127.0.0.1:{port}/health").close()
-                    break
-                except OSError:
-                    time.sleep(0.1)
-            yield port
-        finally:
-            server.kill()
 
 
 def test_a_campaign_is_killed_resumed_compared_and_gated(
