@@ -158,6 +158,7 @@ fn sweep(connection: &mut dyn Connection) -> Result<()> {
             after = last.0.as_slice()[columns.len()..].to_vec();
         }
     }
+    named.add_listed(connection)?;
     for (table, key, kept) in [("plugins", "id", named.plugins), ("media", "sha256", named.media)] {
         let all: Vec<String> =
             firsts(connection.query(&sql!(format!("SELECT {key} FROM {table}")))?)?;

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::attempts::placeholders;
-use super::bodies::BASE64;
+use super::bodies::{BASE64, GZIP, LIST};
 use super::database::{Cell, Connection, sql};
 use super::rows::{AttemptDetails, PieceDetails};
 use super::schema::{Rows, Table};
@@ -22,6 +22,9 @@ type Visit<'a> = &'a mut dyn FnMut(&Table, Vec<Vec<Cell>>) -> Result<()>;
 pub struct Named {
     pub plugins: BTreeSet<String>,
     pub media: BTreeSet<String>,
+    /// The media that lists more parts of a body.
+    lists: BTreeSet<String>,
+    unread_lists: Vec<String>,
 }
 
 impl Named {
@@ -64,11 +67,33 @@ impl Named {
                 ("runs" | "prompts", _) if text.contains("media_type") => {
                     self.add_messages(&serde_json::from_str(text)?);
                 }
-                ("exchanges" | "frames", _) => {
-                    let parts = serde_json::from_str::<Vec<&str>>(text)?.into_iter();
-                    self.media.extend(parts.map(|part| part.trim_start_matches(BASE64).to_owned()));
-                }
+                ("exchanges" | "frames", _) => self.add_parts(text.as_bytes())?,
                 _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn add_parts(&mut self, list: &[u8]) -> Result<()> {
+        for part in serde_json::from_slice::<Vec<&str>>(list)?.into_iter().filter(|it| *it != GZIP)
+        {
+            let digest = part.trim_start_matches(BASE64).trim_start_matches(LIST);
+            self.media.insert(digest.into());
+            if part.starts_with(LIST) && self.lists.insert(digest.into()) {
+                self.unread_lists.push(digest.into());
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes in the parts that only lists name. It comes after the last row.
+    pub fn add_listed(&mut self, source: &mut dyn Connection) -> Result<()> {
+        while let Some(digest) = self.unread_lists.pop() {
+            for mut row in
+                source.query(&sql!("SELECT data FROM media WHERE sha256 = ?1", digest))?
+            {
+                // One that cannot be read has been changed, which a seal shows.
+                let _ = self.add_parts(&row.take::<bytes::Bytes>()?);
             }
         }
         Ok(())
@@ -136,6 +161,7 @@ pub fn each_page(source: &mut dyn Connection, run_id: &str, visit: Visit) -> Res
             visit(table, page)
         })?;
     }
+    named.add_listed(source)?;
     for (name, key, keys) in [("plugins", "id", named.plugins), ("media", "sha256", named.media)] {
         for keys in Vec::from_iter(keys.iter().map(Cell::from)).chunks(KEYS_IN_A_QUERY) {
             let condition = Some(format!("{key} IN ({})", placeholders(keys.len())));

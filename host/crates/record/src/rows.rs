@@ -101,7 +101,7 @@ impl Batch {
         Ok(())
     }
 
-    fn is_new(&mut self, key: &str) -> bool {
+    pub fn is_new(&mut self, key: &str) -> bool {
         let new = lock(&self.record.0.stored).get(key) != Some(&self.run_id)
             && !self.stores.iter().any(|stored| **stored == *key);
         self.stores.extend(new.then(|| key.into()));
@@ -267,7 +267,7 @@ impl Batch {
         exchange: &Exchange,
         media: &[Media],
     ) {
-        let (parts, body) = bodies::split(exchange.response_body.clone().into(), media, self);
+        let (parts, body) = bodies::of_response(exchange, media, self);
         self.statements.push(sql!(
             "UPDATE exchanges SET status = ?3, error = ?4, duration_ms = ?5, response_headers = ?6,
              response_parts = ?7, response_body = ?8 WHERE attempt_id = ?1 AND position = ?2",

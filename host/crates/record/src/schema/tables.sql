@@ -1,5 +1,6 @@
 -- Version 2, for SQLite and PostgreSQL alike. Times are microseconds since 1970.
--- A body is either inline, or a JSON list of parts in `media` (see bodies.rs).
+-- A body is inline, inline and compressed if its parts are ["gzip"], or a JSON list of parts in `media`
+-- (see bodies.rs).
 
 CREATE TABLE plugins (
     id        TEXT PRIMARY KEY,
