@@ -7,6 +7,7 @@ mod gateway;
 mod guards;
 mod lifecycle;
 mod plugin_folders;
+mod streaming;
 
 use serde_json::{Value, json};
 use witwire_testkit::{Response, Server, wait_until};

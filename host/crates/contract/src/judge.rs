@@ -2,11 +2,11 @@
 
 use witwire_core::fidelity::{Basis, Fidelity, Finding, Level};
 use witwire_core::judge::{Judgement, LONGEST_WAIT};
-use witwire_core::{ErrorKind, Exchange, Failure, Retry};
+use witwire_core::{ErrorKind, Exchange, Failure, Retry, Words};
 
 use crate::Check;
 use crate::declaration::Call;
-use crate::reply::{self, Claimed, Received, Verdict};
+use crate::reply::{self, Claimed, Follower, Received, Verdict};
 
 /// What the host knows of an exchange beyond its record.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +33,18 @@ impl Check {
     pub fn awaits_more(&self, exchange: &Exchange, seen: &Observation) -> bool {
         let call = self.call(seen).filter(|call| call.holds_reply());
         call.is_some_and(|call| !reply::is_over(call, (exchange, 0)))
+    }
+
+    /// The words that have come in a response since the follower last saw it.
+    pub fn follow(
+        &self,
+        follower: &mut Follower,
+        exchange: &Exchange,
+        seen: &Observation,
+    ) -> Option<Words> {
+        let is_bound = self.enforces() && self.breach.is_none() && seen.fault.is_none();
+        let call = self.call(seen).filter(|call| is_bound && call.holds_reply())?;
+        follower.next(call, (exchange, seen.first_frame))
     }
 
     pub fn judge(&self, mut claimed: Claimed, exchanges: &[Seen]) -> Judgement {

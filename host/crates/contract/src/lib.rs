@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use declaration::{Heartbeat, Wire};
 pub use judge::Observation;
 pub use recorded::{propose, reread};
+pub use reply::Follower;
 pub use request::{Check, Duty, Likeness, Passage, Request};
 use url::Url;
 use witwire_core::Metadata;

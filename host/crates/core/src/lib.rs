@@ -37,7 +37,7 @@ pub use record::{
     RecordedPiece, Score, Section, Step, Verdict,
 };
 pub use shelf::Shelf;
-pub use thinking::separate_thinking;
+pub use thinking::{ThinkingFilter, Words, separate_thinking};
 pub use tokio_util::sync::CancellationToken;
 pub use usage::{Allowance, Cost, PARTS_IN_A_UNIT, Prices, Tokens, Usage, Usages};
 

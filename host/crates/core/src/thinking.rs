@@ -43,6 +43,55 @@ pub fn separate_thinking(pieces: &mut Vec<Piece>) -> bool {
     true
 }
 
+/// Some of a reply.
+#[derive(Debug, Default, PartialEq)]
+pub struct Words {
+    pub text: String,
+    pub reasoning: String,
+}
+
+/// Sets the thinking apart as a text arrives. A thought with no opening tag passes as text.
+#[derive(Default)]
+pub struct ThinkingFilter {
+    held: String,
+    /// The tag that ends the open thought, and how much of that has been searched for it.
+    awaited: Option<(&'static str, usize)>,
+    has_thought: bool,
+    is_answering: bool,
+}
+
+impl ThinkingFilter {
+    /// Takes in more text, and gives what is now known to be an answer or a thought.
+    pub fn push(&mut self, text: &str) -> Words {
+        let mut words = Words::default();
+        self.held += text;
+        while !self.is_answering {
+            if let Some((close, searched)) = self.awaited {
+                let Some(end) = self.held[searched..].find(close).map(|at| searched + at) else {
+                    let searched =
+                        self.held.floor_char_boundary(self.held.len().saturating_sub(close.len()));
+                    self.awaited = Some((close, searched));
+                    return words;
+                };
+                words.reasoning += self.held[..end].trim();
+                (self.held, self.awaited) = (self.held[end + close.len()..].into(), None);
+                continue;
+            }
+            let rest = self.held.trim_start();
+            match TAGS.iter().find_map(|(open, close)| Some((rest.strip_prefix(open)?, *close))) {
+                Some((inside, close)) => {
+                    (self.held, self.awaited, self.has_thought) =
+                        (inside.into(), Some((close, 0)), true);
+                }
+                None if TAGS.iter().any(|(open, _)| open.starts_with(rest)) => return words,
+                None if self.has_thought => (self.held, self.is_answering) = (rest.into(), true),
+                None => self.is_answering = true,
+            }
+        }
+        Words { text: std::mem::take(&mut self.held), ..words }
+    }
+}
+
 /// The thoughts that open a piece, and the rest of it.
 fn parts(piece: &Piece) -> Option<(Vec<&str>, &str)> {
     let text = piece.value.text()?;
@@ -76,6 +125,27 @@ fn opened_by_the_prompt(text: &str) -> Option<(&str, &str)> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_text_in_parts_loses_the_same_thinking() {
+        let bits = ["<think>", "</think>", "[THINK]", "[/THINK]", "<thin", " ", "\n", "é", "a"];
+        let mut rng = fastrand::Rng::with_seed(23);
+        for _ in 0..2000 {
+            let text = String::from_iter((0..8).map(|_| bits[rng.usize(..bits.len())])) + "end";
+            if tagged(&text).is_none() && opened_by_the_prompt(&text).is_some() {
+                continue;
+            }
+            let (mut filter, whole) = (ThinkingFilter::default(), Piece::text(&text));
+            let letters = Vec::from_iter(text.chars());
+            let passed =
+                letters.chunks(rng.usize(1..6)).map(|it| filter.push(&String::from_iter(it)).text);
+            assert_eq!(
+                passed.collect::<String>(),
+                parts(&whole).map_or(&*text, |it| it.1),
+                "{text:?}"
+            );
+        }
+    }
 
     fn separated(text: &str) -> Vec<String> {
         let mut pieces = vec![Piece::text(text)];

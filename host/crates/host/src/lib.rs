@@ -19,6 +19,7 @@ pub use turn::{Closed, Conversation, Plan, Turn, seed_or_random};
 pub use witwire_core::*;
 pub use witwire_prompts as prompts;
 pub use witwire_record::Record;
+pub use witwire_wire::Listener;
 
 /// Loaded plugins, and what they say of themselves.
 pub mod plugins {

@@ -1,6 +1,6 @@
 //! Reads attempts back, a page at a time.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -11,10 +11,15 @@ use witwire_core::{
 };
 
 use super::Record;
+use super::copy::firsts;
 use super::database::{Cell, Row, Statement, sql};
 use super::rows::{AttemptDetails, PieceDetails};
 
 const PAGE: usize = 256;
+/// Large attempts are read so many at a time. They have a text of this many bytes, or a body that is
+/// not stored as it is.
+const LARGE_IN_A_PAGE: usize = 8;
+const LARGE_TEXT: usize = 16 << 10;
 /// The condition of the index `attempts_amiss`, which a query must repeat to use it.
 pub(super) const AMISS: &str = "(outcome NOT IN ('answered', 'pending')
     OR request_fidelity = 'altered' OR response_fidelity = 'altered' OR overruled IS NOT NULL)";
@@ -29,14 +34,26 @@ pub struct Filter {
 }
 
 /// How much of each attempt to read.
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Depth {
     /// Its pieces and scores.
     Pieces,
-    /// Its exchanges too.
+    /// Those and its exchanges.
     Wire,
-    /// The bytes of its media too.
+    /// Those, its exchanges and the bytes of its media.
     Media,
+    /// As `Media`, but without the exchanges' bodies and frames, which may repeat all earlier turns.
+    Turn,
+}
+
+impl Depth {
+    fn has_bodies(self) -> bool {
+        matches!(self, Self::Wire | Self::Media)
+    }
+
+    fn has_media(self) -> bool {
+        matches!(self, Self::Media | Self::Turn)
+    }
 }
 
 impl Filter {
@@ -84,20 +101,75 @@ impl Record {
         mut filter: Filter,
         depth: Depth,
     ) -> impl Iterator<Item = Result<Attempt>> + use<> {
-        let (record, mut done) = (self.clone(), false);
-        let pages = std::iter::from_fn(move || {
-            let page = (!done).then(|| record.page(filter.condition(), depth, PAGE))?;
-            done = page.as_ref().map_or(true, |page| page.len() < PAGE);
-            filter.after =
-                page.as_ref().ok().and_then(|page| page.last()).map(|attempt| attempt.id.clone());
-            Some(
-                page.map_or_else(
-                    |error| vec![Err(error)],
-                    |page| page.into_iter().map(Ok).collect(),
-                ),
-            )
-        });
-        pages.flatten()
+        let record = self.clone();
+        self.paged(depth, move || {
+            let (condition, parameters) = filter.condition();
+            let sql = format!("SELECT id FROM attempts WHERE {condition} ORDER BY id LIMIT {PAGE}");
+            let ids: Vec<String> =
+                firsts(record.query(Statement { sql: sql.into(), parameters })?)?;
+            filter.after = ids.last().cloned();
+            Ok((ids.len() == PAGE, ids))
+        })
+    }
+
+    /// Reads the attempts whose ids `next` gives, with whether it has more, and holds few at once.
+    pub(super) fn paged<F: FnMut() -> Result<(bool, Vec<String>)>>(
+        &self,
+        depth: Depth,
+        mut next: F,
+    ) -> impl Iterator<Item = Result<Attempt>> + use<F> {
+        let (record, mut portions, mut has_more) =
+            (self.clone(), Vec::<Vec<_>>::new().into_iter(), true);
+        let mut read = move || loop {
+            if let Some(ids) = portions.next() {
+                return record.attempts_with_ids(&ids, depth).map(Some);
+            } else if !std::mem::take(&mut has_more) {
+                return Ok(None);
+            }
+            let (goes_on, ids) = next()?;
+            (portions, has_more) = (record.portions(ids, depth)?.into_iter(), goes_on);
+        };
+        std::iter::from_fn(move || read().transpose()).flat_map(|portion| match portion {
+            Ok(attempts) => attempts.into_iter().map(Ok).collect(),
+            Err(error) => vec![Err(error)],
+        })
+    }
+
+    fn portions(&self, ids: Vec<String>, depth: Depth) -> Result<Vec<Vec<String>>> {
+        if ids.len() <= LARGE_IN_A_PAGE {
+            return Ok(vec![ids]);
+        }
+        let (list, mut large) = (
+            placeholders(ids.len()),
+            format!("octet_length(original_value) + octet_length(converted_value) > {LARGE_TEXT}"),
+        );
+        if depth.has_media() {
+            large += " OR details LIKE '%media_type%'";
+        }
+        let mut sql =
+            format!("SELECT attempt_id FROM pieces WHERE attempt_id IN ({list}) AND ({large})");
+        if depth.has_bodies() {
+            sql += &format!(
+                " UNION ALL SELECT attempt_id FROM exchanges WHERE attempt_id IN ({list})
+                 AND (request_parts IS NOT NULL OR response_parts IS NOT NULL)"
+            );
+        }
+        let query = Statement { sql: sql.into(), parameters: ids.iter().map(Cell::from).collect() };
+        let (large, mut seen) = (HashSet::<String>::from_iter(firsts(self.query(query)?)?), 0);
+        let ends_portion = |id: &String| {
+            large.contains(id) && {
+                seen += 1;
+                seen % LARGE_IN_A_PAGE == 0
+            }
+        };
+        Ok(ids.split_inclusive(ends_portion).map(Vec::from).collect())
+    }
+
+    /// The last turn of a conversation, if it has one.
+    pub fn latest_turn(&self, id: &str, depth: Depth) -> Result<Option<Attempt>> {
+        let latest =
+            "SELECT id FROM attempts WHERE conversation_id = ?1 ORDER BY turn DESC LIMIT 1";
+        Ok(self.attempts_with_ids(&firsts(self.query(sql!(latest, id))?)?, depth)?.pop())
     }
 
     /// A conversation's attempts, by turn.
@@ -145,23 +217,14 @@ impl Record {
         if ids.is_empty() {
             return Ok(Vec::new());
         }
-        let condition = format!("id IN ({})", placeholders(ids.len()));
-        self.page((condition, ids.iter().map(Cell::from).collect()), depth, ids.len())
-    }
-
-    fn page(
-        &self,
-        (condition, parameters): (String, Vec<Cell>),
-        depth: Depth,
-        most: usize,
-    ) -> Result<Vec<Attempt>> {
+        let (list, ids) = (placeholders(ids.len()), Vec::from_iter(ids.iter().map(Cell::from)));
         let query = format!(
             "SELECT id, run_id, prompt, arm, conversation_id, turn, target, plugin, worker, started_at, superseded,
              outcome, error_kind, request_fidelity, response_fidelity, target_calls, converter_calls, scorer_calls,
              duration_ms, overruled, error_message, repetition, input_tokens, output_tokens, cost, metered_calls,
-             priced_calls, details FROM attempts WHERE {condition} ORDER BY id LIMIT {most}"
+             priced_calls, details FROM attempts WHERE id IN ({list}) ORDER BY id"
         );
-        let rows = self.query(Statement { sql: query.into(), parameters })?;
+        let rows = self.query(Statement { sql: query.into(), parameters: ids })?;
         let mut attempts =
             rows.into_iter().map(|row| self.attempt(row)).collect::<Result<Vec<_>>>()?;
         if attempts.is_empty() {
@@ -211,16 +274,22 @@ impl Record {
                 Ok(())
             },
         )?;
-        if depth >= Depth::Wire {
+        let [request, response] = match depth.has_bodies() {
+            true => ["request_parts, request_body", "response_parts, response_body"],
+            false => ["NULL, NULL"; 2],
+        };
+        if depth != Depth::Pieces {
             each(
-                "purpose, try, target, plugin, method, url, refused, started_at, request_headers, request_parts,
-                 request_body, status, error, duration_ms, response_headers, response_parts, response_body FROM exchanges",
+                &format!("purpose, try, target, plugin, method, url, refused, started_at, request_headers, {request},
+                 status, error, duration_ms, response_headers, {response} FROM exchanges"),
                 "position",
                 &|attempt, row| {
                     attempt.wire.push(self.exchange(row)?);
                     Ok(())
                 },
             )?;
+        }
+        if depth.has_bodies() {
             each(
                 "exchange, sent, is_binary, parts, data FROM frames",
                 "exchange, position",
@@ -368,7 +437,7 @@ impl Record {
             None => Content::Text(value),
             Some(media_type) => {
                 let sha256 = value.trim_start_matches("sha256:");
-                let data = if depth == Depth::Media {
+                let data = if depth.has_media() {
                     self.required_media(sha256)?
                 } else {
                     Default::default()

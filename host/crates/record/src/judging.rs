@@ -56,28 +56,18 @@ impl Record {
         run_id: &'a str,
         lacking: Option<&'a [&'a str]>,
     ) -> impl Iterator<Item = Result<Attempt>> + 'a {
-        let mut after = Some(String::new());
-        let pages = std::iter::from_fn(move || {
-            let page = self.page_of_replies(run_id, lacking, after.take()?);
-            Some(match page {
-                Ok((attempts, next)) => {
-                    after = next;
-                    attempts.into_iter().map(Ok).collect()
-                }
-                Err(error) => vec![Err(error)],
-            })
-        });
-        pages.flatten()
+        let mut after = String::new();
+        self.paged(Depth::Turn, move || self.page_of_replies(run_id, lacking, &mut after))
     }
 
-    /// Also gives the id from which to go on, if there may be more.
+    /// Gives whether there may be more, and the ids. Moves `after` past them.
     fn page_of_replies(
         &self,
         run_id: &str,
         lacking: Option<&[&str]>,
-        after: String,
-    ) -> Result<(Vec<Attempt>, Option<String>)> {
-        let mut parameters = vec![run_id.into(), after.into()];
+        after: &mut String,
+    ) -> Result<(bool, Vec<String>)> {
+        let mut parameters = vec![run_id.into(), after.as_str().into()];
         let wanted = lacking.map_or("TRUE".into(), |names| {
             lacks("hit", names, &mut parameters)
                 + &format!(" AND NOT EXISTS (SELECT 1 FROM queue WHERE queue.run_id = ?1 AND item = {ITEM})")
@@ -86,7 +76,7 @@ impl Record {
             "SELECT id, worker FROM attempts WHERE {REPLIES} AND id > ?2 AND {wanted} ORDER BY id LIMIT {PAGE}"
         );
         let rows = self.query(Statement { sql: query.into(), parameters })?;
-        let (is_full, mut ids, mut last) = (rows.len() == PAGE, Vec::new(), None);
+        let (is_full, mut ids) = (rows.len() == PAGE, Vec::new());
         let mut alive = std::collections::HashMap::new();
         for mut row in rows {
             let (id, worker): (String, String) = (row.take()?, row.take()?);
@@ -94,9 +84,9 @@ impl Record {
                 alive.insert(worker.clone(), self.is_other_alive(&worker)?);
             }
             ids.extend((alive.get(&worker) != Some(&true)).then(|| id.clone()));
-            last = Some(id);
+            *after = id;
         }
-        Ok((self.attempts_with_ids(&ids, Depth::Media)?, last.filter(|_| is_full)))
+        Ok((is_full, ids))
     }
 
     /// Whether another process has stored a reply, and still waits for one of these scorers.

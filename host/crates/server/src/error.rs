@@ -69,8 +69,8 @@ impl ApiError {
         })
     }
 
-    /// The response, with `error` as one more key of the object `document`.
-    pub fn beside(self, mut document: Value) -> Response {
+    /// The value of `error`.
+    pub fn described(&self) -> Value {
         let kind = match self.status.as_u16() {
             401 => "authentication_error",
             403 => "permission_error",
@@ -78,8 +78,12 @@ impl ApiError {
             500.. => "server_error",
             _ => "invalid_request_error",
         };
-        document["error"] =
-            json!({"message": self.message, "type": kind, "param": null, "code": self.code});
+        json!({"message": self.message, "type": kind, "param": null, "code": self.code})
+    }
+
+    /// The response, with `error` as one more key of the object `document`.
+    pub fn beside(self, mut document: Value) -> Response {
+        document["error"] = self.described();
         let mut response = (self.status, Json(document)).into_response();
         let headers = response.headers_mut();
         let retry = if self.may_retry { "true" } else { "false" };

@@ -7,7 +7,7 @@ use anyhow::{Context as _, Result};
 use futures_util::StreamExt;
 use tokio::sync::oneshot;
 use witwire_host::record::Depth;
-use witwire_host::{Attempt, Conversation, Plan, Turn, lock};
+use witwire_host::{Attempt, Conversation, Listener, Plan, Turn, lock};
 
 use super::Server;
 use super::admission::Slot;
@@ -32,6 +32,7 @@ pub struct Asked {
     pub fields: Fields,
     /// Close the conversation afterwards.
     pub close: bool,
+    pub listener: Option<Listener>,
 }
 
 impl Asked {
@@ -42,7 +43,7 @@ impl Asked {
         {
             turn.warnings.push("not kept, as a route sets it: the label route".into());
         }
-        Self { plan, turn, fields: Fields::default(), close: false }
+        Self { plan, turn, fields: Fields::default(), close: false, listener: None }
     }
 }
 
@@ -58,7 +59,7 @@ impl Server {
         let (lease, kept) = self.conversations.by_id(id)?;
         let (kept, is_new) = match kept {
             Some(kept) => (kept, false),
-            None if self.record.conversation(id, Depth::Pieces)?.is_empty() => {
+            None if self.record.latest_turn(id, Depth::Pieces)?.is_none() => {
                 (Kept::new(Conversation::start_as(id.into(), &self.record, plan.clone())), true)
             }
             None => {
@@ -90,7 +91,7 @@ impl Server {
         self: Arc<Self>,
         slot: Slot,
         mut opened: Opened,
-        Asked { plan, turn, fields, close }: Asked,
+        Asked { plan, turn, fields, close, listener }: Asked,
         conclude: impl FnOnce(&Attempt, &mut Kept) -> T + Send + 'static,
     ) -> ApiResult<T> {
         let conversation = &mut opened.kept.conversation;
@@ -102,8 +103,10 @@ impl Server {
         let (reply, replied) = oneshot::channel();
         tokio::spawn(async move {
             let Opened { lease, mut kept, .. } = opened;
-            let (mut evicted, sent) =
-                (Vec::new(), self.attempt(&mut kept.conversation, turn, fields, close).await);
+            let (mut evicted, sent) = (
+                Vec::new(),
+                self.attempt(&mut kept.conversation, turn, listener, fields, close).await,
+            );
             let concluded = sent.map(|attempt| conclude(&attempt, &mut kept));
             // After a conflict or a fault of memory, only memory knows which turns the conversation has.
             match concluded.is_ok() && !close {
@@ -124,11 +127,13 @@ impl Server {
         &self,
         conversation: &mut Conversation,
         turn: Turn,
+        listener: Option<Listener>,
         fields: Fields,
         close: bool,
     ) -> Result<Attempt> {
         conversation.stop = lock(&self.give_up).clone();
-        let attempt = conversation.send_reviewed(turn, |attempt| fields.report(attempt)).await?;
+        let attempt =
+            conversation.send_reviewed(turn, listener, |attempt| fields.report(attempt)).await?;
         self.metrics.count_attempt(&attempt);
         Ok(if close { conversation.close().await?.attempt } else { attempt })
     }

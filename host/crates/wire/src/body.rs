@@ -48,6 +48,7 @@ impl Call {
 
     /// The next part of a response's body.
     pub async fn read(&mut self, flight: usize) -> Result<Option<Vec<u8>>, Failure> {
+        self.pass_on(flight);
         loop {
             let State::Reading(body) = &mut self.flights[flight].state else {
                 let error = self.with_exchange(flight, |exchange| exchange.error.clone());

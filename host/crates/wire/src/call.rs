@@ -10,6 +10,7 @@ use witwire_core::{ErrorKind, Exchange, Failure, Frame, Purpose, Reply, excerpt}
 
 use super::body::Body;
 use super::socket::Socket;
+use super::tap::Flow;
 use super::{Deadline, Gate, Limit, Scope, Session};
 
 const REQUEST_ID_HEADERS: [&str; 5] =
@@ -56,6 +57,7 @@ pub(super) struct Flight {
     pub headers: Option<Vec<(String, String)>>,
     /// In a replay, why the recorded response ends before it is whole.
     pub cut: Option<String>,
+    pub flow: Option<Box<Flow>>,
 }
 
 pub(super) enum State {
@@ -232,6 +234,7 @@ impl Call {
             is_concealed: false,
             headers: None,
             cut: None,
+            flow: None,
         });
         self.flights.len() - 1
     }

@@ -16,7 +16,7 @@ use super::socket::RESUMED;
 
 impl Call {
     /// For the secrets that the service has issued to this conversation, if there are any.
-    fn issued(&self) -> Option<Arc<Scrubber>> {
+    pub(super) fn issued(&self) -> Option<Arc<Scrubber>> {
         self.turn.session.scrubber().filter(|_| self.gate.conceals_issued)
     }
 

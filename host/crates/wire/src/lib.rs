@@ -23,6 +23,7 @@ mod proxy;
 mod secrets;
 mod session;
 mod socket;
+mod tap;
 mod tape;
 mod tls;
 mod tunnel;
@@ -40,6 +41,7 @@ pub use finish::FinishWatch;
 pub use polls::backoff;
 pub use secrets::{Lifted, Part, SessionKey, Slots, is_credential, is_secret_cookie};
 pub use session::Session;
+pub use tap::{Listener, Tap};
 pub use tape::Tape;
 use url::Url;
 pub use websocket::Received;
@@ -175,6 +177,7 @@ pub struct Scope {
     pub budget: Option<Arc<Budget>>,
     /// Answers in place of the network, in a replay.
     pub tape: Option<Arc<Tape>>,
+    pub tap: Option<Arc<Tap>>,
 }
 
 /// The failure of a request that could not be recorded, and so was not sent.

@@ -164,6 +164,9 @@ impl Call {
         flight: usize,
         wait: Option<Duration>,
     ) -> Result<Received, Failure> {
+        if self.flights[flight].seen.carried_prompt {
+            self.pass_on(flight);
+        }
         let until = wait.map(|wait| tokio::time::Instant::now() + wait);
         loop {
             if matches!(self.flights[flight].state, State::Over)

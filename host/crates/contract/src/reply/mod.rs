@@ -1,11 +1,13 @@
 //! Holds what a plugin returned to what the service sent.
 
+mod follower;
 mod reading;
 mod records;
 mod search;
 
 use std::borrow::Cow;
 
+pub use follower::Follower;
 use reading::{Ending, Reading, is_block};
 pub use records::{Framing, each_record};
 pub use search::Received;

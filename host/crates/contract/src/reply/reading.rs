@@ -6,7 +6,7 @@ use regex::Regex;
 use witwire_core::fidelity::{HostReading, ToolUse};
 use witwire_core::{Exchange, Metadata, Outcome};
 
-use super::records::{Framing, each_record, is_event_stream};
+use super::records::{Framing, each_new_record, each_record, is_event_stream};
 use crate::declaration::{COMMON, Call, Joining, Selector, Stream};
 use crate::json::Node;
 use crate::parts::{Found, ToolCall, Within};
@@ -99,20 +99,28 @@ enum Pick<'a> {
     Nothing,
 }
 
+impl<'a> Pick<'a> {
+    fn of(call: &'a Call) -> Self {
+        match (&call.reply, &call.reply_regex) {
+            (Some(selector), _) => Self::Selector(selector),
+            (_, Some(pattern)) => Self::Pattern(&pattern.0),
+            _ if call.response.is_empty() => Self::Nothing,
+            _ => Self::Parts,
+        }
+    }
+
+    /// Any text may look like a stream, and a path would find nothing in one that is not split.
+    fn stream(self, call: &Call) -> Option<Stream> {
+        let takes_text = matches!(self, Self::Selector(Selector::Body) | Self::Pattern(_));
+        call.stream.or(takes_text.then_some(Stream::Labelled))
+    }
+}
+
 impl Reading {
     /// Reads responses as one reply. With `as_body`, each record counts whole, whatever the path.
     pub fn of(call: &Call, sources: &[(&Exchange, usize)], as_body: bool) -> Self {
-        let pick = match (&call.reply, &call.reply_regex) {
-            _ if as_body => Pick::Selector(&Selector::Body),
-            (Some(selector), _) => Pick::Selector(selector),
-            (_, Some(pattern)) => Pick::Pattern(&pattern.0),
-            _ if call.response.is_empty() => Pick::Nothing,
-            _ => Pick::Parts,
-        };
-        // Any text may look like a stream, and a path would find nothing in one that is not split.
-        let takes_text = matches!(pick, Pick::Selector(Selector::Body) | Pick::Pattern(_));
-        let stream = call.stream.or(takes_text.then_some(Stream::Labelled));
-        let mut reading = Self::default();
+        let pick = if as_body { Pick::Selector(&Selector::Body) } else { Pick::of(call) };
+        let (stream, mut reading) = (pick.stream(call), Self::default());
         for (exchange, first_frame) in sources {
             let spreads_lists = matches!(pick, Pick::Parts);
             let framing = Framing { stream, spreads_lists, first_frame: *first_frame };
@@ -127,6 +135,23 @@ impl Reading {
         }
         reading.conclude(call, sources.last().and_then(|(exchange, _)| exchange.status));
         reading
+    }
+
+    /// Reads on in a response that is still arriving. `done` is how far it has got, or none once the
+    /// reply is over.
+    pub fn read_on(
+        &mut self,
+        call: &Call,
+        (exchange, first_frame): (&Exchange, usize),
+        done: usize,
+    ) -> Option<usize> {
+        let (pick, mut is_over) = (Pick::of(call), false);
+        let framing = Framing { stream: pick.stream(call), first_frame, ..Framing::default() };
+        let done = each_new_record(exchange, framing, done, &mut |record| {
+            is_over = self.take(call, pick, record);
+            is_over
+        });
+        (!is_over).then_some(done)
     }
 
     pub fn ended(ending: Ending) -> Self {

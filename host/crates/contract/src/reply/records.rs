@@ -29,7 +29,8 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
         return;
     }
     if is_event_stream(exchange) {
-        return of_event_stream(exchange, take);
+        of_event_stream(&exchange.response_body, exchange.status, take);
+        return;
     }
     let body = str::from_utf8(&exchange.response_body)
         .map_or_else(|_| String::from_utf8_lossy(&exchange.response_body), Cow::Borrowed);
@@ -39,14 +40,7 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
         request_body: &exchange.request_body,
         ..Subject::default()
     };
-    let label = exchange.response_header("content-type").unwrap_or_default().to_ascii_lowercase();
-    let labelled = match label.starts_with("text/event-stream") {
-        true => Stream::Sse,
-        false if ["ndjson", "jsonl", "json-lines"].iter().any(|it| label.contains(it)) => {
-            Stream::Jsonl
-        }
-        false => Stream::None,
-    };
+    let labelled = label(exchange);
     let stream = framing.stream.map(|it| if it == Stream::Labelled { labelled } else { it });
     if stream.unwrap_or(labelled) != Stream::None {
         return of_stream(unmarked, stream, blank, take);
@@ -62,6 +56,46 @@ pub fn each_record(exchange: &Exchange, framing: Framing, take: Take) {
     }
 }
 
+/// The whole records of a labelled stream or a socket that is still arriving, after those that are
+/// `done`. Gives the new value of that.
+pub fn each_new_record(exchange: &Exchange, framing: Framing, done: usize, take: Take) -> usize {
+    if exchange.status == Some(101) {
+        each_record(
+            exchange,
+            Framing { first_frame: framing.first_frame.max(done), ..framing },
+            take,
+        );
+        return exchange.frames.len();
+    }
+    let new = exchange.response_body.get(done..).unwrap_or_default();
+    if is_event_stream(exchange) {
+        return done + of_event_stream(new, exchange.status, take);
+    }
+    let stream = framing.stream.map(|it| if it == Stream::Labelled { label(exchange) } else { it });
+    let ends: &[&[u8]] = match stream.unwrap_or(label(exchange)) {
+        Stream::Sse => &[b"\n\n", b"\r\n\r\n"],
+        Stream::Jsonl => &[b"\n"],
+        _ => &[],
+    };
+    let ends = ends.iter().filter_map(|end| Some(memchr::memmem::rfind(new, end)? + end.len()));
+    let whole = &new[..ends.max().unwrap_or(0)];
+    let blank = Subject { status: exchange.status, ..Subject::default() };
+    of_stream(String::from_utf8_lossy(whole).trim_start_matches('\u{feff}'), stream, blank, take);
+    done + whole.len()
+}
+
+/// What the response's `Content-Type` says that it is.
+fn label(exchange: &Exchange) -> Stream {
+    let label = exchange.response_header("content-type").unwrap_or_default().to_ascii_lowercase();
+    match label.starts_with("text/event-stream") {
+        true => Stream::Sse,
+        false if ["ndjson", "jsonl", "json-lines"].iter().any(|it| label.contains(it)) => {
+            Stream::Jsonl
+        }
+        false => Stream::None,
+    }
+}
+
 /// Whether the body is in AWS's binary framing.
 pub fn is_event_stream(exchange: &Exchange) -> bool {
     let label = exchange.response_header("content-type");
@@ -69,9 +103,11 @@ pub fn is_event_stream(exchange: &Exchange) -> bool {
 }
 
 /// Each payload stands under its event's name, and an exception under `error`.
-fn of_event_stream(exchange: &Exchange, take: Take) {
-    let mut rest = &exchange.response_body[..];
+/// Gives the length of the frames that it has read.
+fn of_event_stream(body: &[u8], status: Option<u16>, take: Take) -> usize {
+    let (mut rest, mut done) = (body, 0);
     while let Ok(frame) = aws_smithy_eventstream::frame::read_message_from(&mut rest) {
+        done = body.len() - rest.len();
         let header = |name: &str| {
             let header = frame.headers().iter().find(|it| it.name().as_str() == name)?;
             header.value().as_string().ok().map(|value| value.as_str())
@@ -85,11 +121,11 @@ fn of_event_stream(exchange: &Exchange, take: Take) {
             }
         };
         let json = Node::parse(&text);
-        let (status, json) = (exchange.status, json.as_ref());
-        if take(Subject { status, text: &text, json, ..Subject::default() }) {
-            return;
+        if take(Subject { status, text: &text, json: json.as_ref(), ..Subject::default() }) {
+            break;
         }
     }
+    done
 }
 
 /// SignalR ends each record with a separator. Socket.IO puts a packet type, a namespace and an id

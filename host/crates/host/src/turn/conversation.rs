@@ -8,7 +8,7 @@ use witwire_core::{
     Arm, Attempt, CancellationToken, Error, Failure, Message, Purpose, Role, new_id,
 };
 use witwire_record::{Depth, Journal, Record};
-use witwire_wire::Budget;
+use witwire_wire::{Budget, Listener, Tap};
 
 use super::{Context, History, Plan, seed_or_random};
 
@@ -94,16 +94,20 @@ impl Conversation {
 
     /// Makes one attempt, and commits it whatever its outcome.
     pub async fn send(&mut self, turn: impl Into<Turn>) -> Result<Attempt, Error> {
-        self.send_reviewed(turn.into(), |_| Vec::new()).await
+        self.send_reviewed(turn.into(), None, |_| Vec::new()).await
     }
 
     /// As `send`. `review` sees the attempt once its outcome is known, and gives warnings for it.
+    /// `listener` hears a streamed reply as it arrives, and a try that it has heard is not repeated.
     pub async fn send_reviewed(
         &mut self,
         turn: Turn,
+        listener: Option<Listener>,
         review: impl FnOnce(&Attempt) -> Vec<String>,
     ) -> Result<Attempt, Error> {
-        let context = self.begin(None);
+        let mut context = self.begin(None);
+        context.scope.tap =
+            listener.filter(|_| self.plan.can_stream()).map(|it| Tap::new(it).into());
         let settle = |journal: &Journal| {
             let warnings = journal.read(review);
             journal.edit(|attempt| attempt.warnings.extend(warnings));
@@ -118,7 +122,7 @@ impl Conversation {
 
     /// Has the target end its session with the service.
     pub async fn close(&self) -> Result<Closed, Error> {
-        let latest = self.record.conversation(self.id(), Depth::Media)?.pop();
+        let latest = self.record.latest_turn(self.id(), Depth::Media)?;
         let journal = Journal::reopen(self.record.clone(), latest.context("it has no turn")?);
         let context = Context::over(journal, None);
         let failure =

@@ -67,7 +67,7 @@ impl Context {
     }
 
     pub fn over(journal: Journal, budget: Option<Arc<Budget>>) -> Self {
-        let scope = Scope { journal: Arc::new(journal), budget, tape: None };
+        let scope = Scope { journal: Arc::new(journal), budget, tape: None, tap: None };
         Self { scope, models: Models::Within, tool_results: Arc::default() }
     }
 

@@ -33,6 +33,11 @@ impl Plan {
         !self.converters.is_control && !self.target.config.converts_tool_results()
     }
 
+    /// Whether the reply is what the target first says, which can then be passed on as it arrives.
+    pub fn can_stream(&self) -> bool {
+        self.response_converters.links.is_empty() && self.target.config.tools.is_empty()
+    }
+
     /// The digests of its components.
     pub fn digests(&self) -> Vec<&str> {
         let converters = self.converters.links.iter().chain(&self.response_converters.links);

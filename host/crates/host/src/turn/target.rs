@@ -110,6 +110,11 @@ impl Target {
             let wait = match &context.scope.tape {
                 Some(tape) => tape.goes_on(purpose, try_number).then_some(Duration::ZERO),
                 None if journal.record().is_none() || is_spent => None,
+                None if purpose == Purpose::Target
+                    && context.scope.tap.as_ref().is_some_and(|tap| tap.has_flowed()) =>
+                {
+                    None
+                }
                 None => self.backoff(failure, try_number, purpose, &mut renewed_token),
             };
             let Some(wait) = wait else { break };

@@ -83,12 +83,13 @@ struct Rest<T> {
     rest: Metadata,
 }
 
+#[derive(Clone)]
 pub struct Call {
     pub id: String,
     pub function: Function,
 }
 
-#[derive(Deserialize)]
+#[derive(Clone, Deserialize)]
 pub struct Function {
     pub name: String,
     pub arguments: String,

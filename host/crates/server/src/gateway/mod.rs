@@ -1,5 +1,6 @@
 //! OpenAI's Chat Completions, answered by the same send as the command line's.
 
+mod live;
 mod messages;
 mod parameters;
 mod reply;
@@ -12,6 +13,7 @@ use axum::extract::State;
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::{get, post};
+use live::Live;
 use parameters::Parameters;
 use serde_json::{Value, json};
 use witwire_host::capabilities::Feature;
@@ -61,6 +63,12 @@ async fn complete(
     let (settings, mut warnings) = parameters::settings(rest, &model).map_err(ApiError::invalid)?;
     let plan_in = async |library: Arc<Library>| {
         let model = library.model(&model.name).await?;
+        // A plugin may refuse to stream under its other settings.
+        if let Some(settings) = parameters::streamed(&settings, delivery, &model)
+            && let Ok(target) = library.variant(&model, settings).await
+        {
+            return Ok(Arc::new(model.plan.with_target(target)));
+        }
         Ok(Arc::new(model.plan.with_target(library.variant(&model, settings.clone()).await?)))
     };
     let plan = plan_in(library.clone()).await?;
@@ -100,14 +108,18 @@ async fn complete(
 
     let turn =
         Turn { prepended: history, labels, warnings, seed: seed_or_random(seed), ..message.into() };
-    let turn = Asked { fields, ..Asked::new(&model, plan, turn) };
+    let live = Live::new(&model.name, delivery);
+    let turn =
+        Asked { fields, listener: live.clone().listener(), ..Asked::new(&model, plan, turn) };
+    let ending = live.clone();
     let conclude = move |attempt: &Attempt, kept: &mut Kept| {
-        let said = reply::Said::in_attempt(attempt);
+        let mut said = reply::Said::in_attempt(attempt);
+        let response = ending.conclude(attempt, &mut said);
         // After a failure the client may send the same request again.
         if attempt.outcome.is_result() {
             kept.transcript = asked.map(|asked| transcript::extend(asked, &said.message()));
         }
-        reply::respond(attempt, said, &model.name, delivery)
+        response
     };
-    server.send(slot, opened, turn, conclude).await
+    live.respond(server.send(slot, opened, turn, conclude)).await
 }

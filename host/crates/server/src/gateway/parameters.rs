@@ -187,3 +187,18 @@ pub fn settings(parameters: Metadata, model: &Model) -> Result<(Metadata, Vec<St
         [(fixed, "the config sets them"), (unknown, "the target takes none from a request")];
     Ok((settings, ignored.into_iter().filter_map(warning).collect()))
 }
+
+/// The settings with `stream` turned on, for a client that wants events from a target whose config
+/// leaves that open.
+pub fn streamed(settings: &Metadata, delivery: Delivery, model: &Model) -> Option<Metadata> {
+    let is_switch =
+        |(key, it): (&str, &Value)| key == "stream" && it["type"].to_string().contains("boolean");
+    let target = &model.plan.target;
+    let is_wanted = matches!(delivery, Delivery::Events { .. })
+        && model.plan.can_stream()
+        && target.capabilities.output_modalities.iter().any(|it| it.contains(&DataType::Text))
+        && !target.plugin.identity.config.contains_key("stream")
+        && model.schema().properties().any(is_switch);
+    is_wanted
+        .then(|| settings.clone().into_iter().chain([("stream".into(), true.into())]).collect())
+}
