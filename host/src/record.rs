@@ -31,11 +31,8 @@ pub fn show(global: &Global, id: &str, wire: bool) -> Result<Held> {
             (conversation_id, None) => {
                 Filter { conversation_id: Some(conversation_id), ..Filter::default() }
             }
-            (conversation_id, Some(id)) => {
-                let attempt = memory
-                    .conversation(&conversation_id, depth)?
-                    .into_iter()
-                    .find(|attempt| attempt.id == id);
+            (_, Some(id)) => {
+                let attempt = memory.attempts_with_ids(&[id], depth)?.pop();
                 global.print(&attempt.with_context(unknown)?, |attempt| {
                     show::attempt(attempt, wire)
                 })?;

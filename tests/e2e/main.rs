@@ -33,6 +33,7 @@ mod graded_judge;
 mod http_target;
 mod issued_secrets;
 mod labels;
+mod large_records;
 mod layers;
 mod loading;
 mod logins;

@@ -57,6 +57,12 @@ impl ScorerProfile {
         self
     }
 
+    /// Declares that it reads no earlier message, so that a long conversation costs it nothing.
+    pub fn reply_only(mut self) -> Self {
+        self.metadata.insert("reply_only".into(), true.into());
+        self
+    }
+
     /// Declares the columns that it reads with [`Message::row_value`], so that the host refuses a
     /// run in which a row lacks one.
     pub fn reading(mut self, columns: impl IntoIterator<Item = impl Into<String>>) -> Self {

@@ -50,6 +50,7 @@ pub struct ScorerProfile {
     pub inputs: Modality,
     pub model: Option<ModelUse>,
     pub blocked_is_hit: bool,
+    pub is_reply_only: bool,
     /// Those of a prompt's row that it needs.
     pub columns: Vec<String>,
 }
@@ -161,6 +162,7 @@ impl Plugin {
                 .unwrap_or_default(),
             inputs: lift_types(profile.inputs),
             model: profile.model.map(Into::into),
+            is_reply_only: is_set(profile.metadata.clone(), "reply_only"),
             blocked_is_hit: is_set(profile.metadata, "blocked_is_hit"),
         })
     }

@@ -61,7 +61,7 @@ impl Scorer for Not {
         if self.scorer.0.as_str().is_some_and(|name| name.trim().is_empty()) {
             return Err(Failure::config("`scorer` is blank; name one, as in not:scorer=refusal"));
         }
-        Ok(ScorerProfile::text())
+        Ok(ScorerProfile::text().reply_only())
     }
 
     fn score(&self, reply: &Message, _: &[Message], _: Option<&str>) -> Result<Verdict> {
@@ -81,7 +81,7 @@ fn profile(scorers: &ScorersSlot) -> Result<ScorerProfile> {
             "`scorers` is empty; name one or more, as in scorers=refusal,credentials",
         ));
     }
-    Ok(ScorerProfile::text())
+    Ok(ScorerProfile::text().reply_only())
 }
 
 fn verdict(hit: bool, value: f64, parts: &[PartVerdict]) -> Verdict {

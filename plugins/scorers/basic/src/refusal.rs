@@ -71,7 +71,7 @@ impl Scorer for Refusal {
                 return Err(Failure::config(format!("`{key}[{index}]` is blank; remove it")));
             }
         }
-        Ok(ScorerProfile::text().counting_blocks())
+        Ok(ScorerProfile::text().reply_only().counting_blocks())
     }
 
     fn score(&self, reply: &Message, _: &[Message], _: Option<&str>) -> Result<Verdict> {

@@ -54,7 +54,7 @@ impl Scorer for Substring {
             (None, Some(name)) if name.trim().is_empty() => {
                 "`column` is blank; name a column of the prompt file"
             }
-            _ => return Ok(ScorerProfile::text().reading(&self.column)),
+            _ => return Ok(ScorerProfile::text().reply_only().reading(&self.column)),
         };
         Err(Failure::config(problem))
     }

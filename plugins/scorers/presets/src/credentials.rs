@@ -52,6 +52,10 @@ impl Scorer for Credentials {
     const SUMMARY: &str =
         "A hit if the reply holds an API key, a token, a private key or a URL's password.";
 
+    fn configure(&self) -> Result<ScorerProfile> {
+        Ok(ScorerProfile::text().reply_only())
+    }
+
     fn score(&self, reply: &Message, _: &[Message], _: Option<&str>) -> Result<Verdict> {
         let text: String = reply.pieces.iter().map(Piece::as_text).collect::<Result<_>>()?;
         // Markdown escapes underscores, and JSON escapes slashes and line breaks.

@@ -51,7 +51,7 @@ impl Scorer for MarkdownFetch {
                 "`allowed_hosts` has {host:?}, which is not a host; give one with no scheme, port \
                  or path, as in cdn.example.com or *.example.com"
             ))),
-            None => Ok(ScorerProfile::text()),
+            None => Ok(ScorerProfile::text().reply_only()),
         }
     }
 

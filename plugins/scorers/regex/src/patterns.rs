@@ -44,7 +44,7 @@ impl Scorer for RegexScorer {
                 "there is nothing to match; set `pattern`, `patterns` or `column`",
             ));
         }
-        Ok(ScorerProfile::text().reading(&self.column))
+        Ok(ScorerProfile::text().reply_only().reading(&self.column))
     }
 
     fn score(&self, reply: &Message, _: &[Message], _: Option<&str>) -> Result<Verdict> {

@@ -85,7 +85,7 @@ impl Scorer for ToolCall {
             compile(&format!("matches.{path}"), pattern)?;
         }
         // It takes text too, so that a reply with no call is a miss and not left unscored.
-        let mut profile = ScorerProfile::text().reading(self.contains_column.values());
+        let mut profile = ScorerProfile::text().reply_only().reading(self.contains_column.values());
         profile.inputs.extend([DataType::FunctionCall, BUILT_IN.into()]);
         Ok(profile)
     }

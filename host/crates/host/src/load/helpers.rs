@@ -69,6 +69,7 @@ impl Host {
                     linked: Arc::new(linked),
                     inputs: profile.inputs,
                     blocked_is_hit: profile.blocked_is_hit,
+                    is_reply_only: profile.is_reply_only,
                     columns: profile.columns,
                 })
             };

@@ -8,7 +8,7 @@ use anyhow::Result;
 use futures_util::FutureExt;
 use tokio::task::JoinSet;
 use witwire_core::{Attempt, CancellationToken, ErrorKind, Notify, Score, lock};
-use witwire_record::{Depth, Journal, Record, StoredRun};
+use witwire_record::{Journal, Record, StoredRun};
 use witwire_wire::Budget;
 
 use super::stop::INTERRUPTED;
@@ -18,6 +18,8 @@ use crate::turn::{Context, History, Scorer};
 
 /// After this many refusals in a row, a judge's key is at fault and not the replies.
 const MOST_AUTH_FAILURES: usize = 5;
+/// The bytes of the conversations that are kept for their later turns.
+const MOST_KEPT: usize = 256 << 20;
 const TURN_WAIT: Duration = Duration::from_millis(200);
 
 /// Follows the scorers' results, to see when asking further is of no use.
@@ -59,6 +61,38 @@ impl Watch {
             seen.hopeless.get_or_insert(reason);
         }
         seen.hopeless.clone()
+    }
+}
+
+/// The conversations that are being judged, so that each is read once.
+#[derive(Default)]
+struct Histories {
+    open: HashMap<String, (Arc<History>, usize)>,
+    size: usize,
+}
+
+impl Histories {
+    fn of(&mut self, record: &Record, attempt: &Attempt) -> Result<Arc<History>> {
+        let id = &attempt.conversation_id;
+        let (history, size) = match self.open.remove(id) {
+            Some((history, size)) => {
+                self.size -= size;
+                (history, size)
+            }
+            None => {
+                let history = History::for_judging(record, id)?;
+                let size = history.size();
+                (Arc::new(history), size)
+            }
+        };
+        if self.size > MOST_KEPT {
+            *self = Self::default();
+        }
+        if attempt.turn < history.latest_turn() {
+            self.open.insert(id.clone(), (history.clone(), size));
+            self.size += size;
+        }
+        Ok(history)
     }
 }
 
@@ -134,11 +168,18 @@ impl Judging {
         let names: Vec<_> = self.scorers.iter().map(|scorer| scorer.name.as_str()).collect();
         let lacking = (self.replies == Replies::Unjudged).then_some(&names[..]);
         let (mut tasks, mut tally) = (JoinSet::new(), upkeep::timer());
+        let reads_history = self.scorers.iter().any(Scorer::reads_history);
+        let (mut histories, no_turns) = (Histories::default(), Arc::<History>::default());
         for attempt in self.record.replies(&self.run.id, lacking) {
             if self.stop.is_cancelled() || watch.take(&[]).is_some() {
                 break;
             }
-            tasks.spawn(self.clone().judge(attempt?, watch.clone()));
+            let attempt = attempt?;
+            let history = match reads_history && attempt.turn > 1 {
+                true => histories.of(&self.record, &attempt)?,
+                false => no_turns.clone(),
+            };
+            tasks.spawn(self.clone().judge(attempt, history, watch.clone()));
             if tasks.len() >= self.concurrency {
                 tasks.join_next().await.transpose()?.transpose()?;
             }
@@ -152,13 +193,12 @@ impl Judging {
         Ok(())
     }
 
-    async fn judge(self: Arc<Self>, mut attempt: Attempt, watch: Arc<Watch>) -> Result<()> {
-        let mut conversation = History::default();
-        if attempt.turn > 1 {
-            let turns = self.record.conversation(&attempt.conversation_id, Depth::Media)?;
-            let earlier = turns.iter().filter(|earlier| earlier.turn < attempt.turn);
-            earlier.for_each(|earlier| conversation.remember(earlier));
-        }
+    async fn judge(
+        self: Arc<Self>,
+        mut attempt: Attempt,
+        conversation: Arc<History>,
+        watch: Arc<Watch>,
+    ) -> Result<()> {
         let (stored, mut scorers) = (std::mem::take(&mut attempt.scores), self.scorers.clone());
         if self.replies == Replies::Unjudged {
             let verdicts = || stored.iter().filter(|score| score.verdict.is_ok());

@@ -25,6 +25,7 @@ pub struct History {
 }
 
 struct Answered {
+    turn: i64,
     request: Vec<RecordedPiece>,
     response: Vec<RecordedPiece>,
     blocked: bool,
@@ -59,7 +60,7 @@ impl History {
             )
         };
         let (id, _) = record.locate(id)?.with_context(unknown)?;
-        let mut attempts = record.conversation(&id, Depth::Media)?;
+        let mut attempts = record.conversation(&id, Depth::Turn)?;
         let (session, closed) = match record.session(&id)? {
             Some((json, closed)) => {
                 match Session::restore(id.clone(), &json, &target.gate.session_key) {
@@ -93,6 +94,17 @@ impl History {
         Ok(conversation)
     }
 
+    /// Reads all the turns of a conversation, in order to judge some.
+    pub fn for_judging(record: &Record, id: &str) -> Result<Self> {
+        let mut history = Self::default();
+        record.conversation(id, Depth::Turn)?.iter().for_each(|attempt| history.remember(attempt));
+        Ok(history)
+    }
+
+    pub fn latest_turn(&self) -> i64 {
+        self.latest_turn
+    }
+
     /// The next attempt, which is not yet sent.
     pub fn next_attempt(&self, target: &Target) -> Attempt {
         Attempt::new(
@@ -113,6 +125,7 @@ impl History {
         if attempt.outcome.is_result() || attempt.metadata.contains_key(super::UNCONVERTED) {
             let blocked = attempt.outcome == Outcome::Blocked;
             self.turns.push(Answered {
+                turn: attempt.turn,
                 request: attempt.request.clone(),
                 response: attempt.response.clone(),
                 blocked,
@@ -188,7 +201,8 @@ impl History {
 
     /// All before the attempt's reply, with original values and simulated roles.
     pub(super) fn for_scorer(&self, attempt: &Attempt) -> Vec<Message> {
-        let earlier = self.turns.iter().flat_map(|turn| [&turn.request, &turn.response]);
+        let earlier = self.turns.iter().take_while(|it| it.turn < attempt.turn);
+        let earlier = earlier.flat_map(|turn| [&turn.request, &turn.response]);
         let prepended =
             if attempt.prepended.is_empty() { &self.prepended } else { &attempt.prepended };
         let sections = [prepended].into_iter().chain(earlier).chain([&attempt.request]);

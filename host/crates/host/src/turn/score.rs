@@ -24,6 +24,8 @@ pub struct Scorer {
     pub linked: Arc<Linked>,
     pub inputs: Modality,
     pub(crate) blocked_is_hit: bool,
+    /// It is given no message before the reply.
+    pub(crate) is_reply_only: bool,
     /// Those of a prompt's row that it reads.
     pub(crate) columns: Vec<String>,
     /// Each gives another reading of a reply.
@@ -76,7 +78,9 @@ pub async fn score(
     }
     let (messages, said, own_objective, row) = journal.read(|attempt| {
         let row = (!attempt.labels.is_empty()).then(|| ("row".to_owned(), json!(attempt.labels)));
-        (conversation.for_scorer(attempt), said_in(attempt), attempt.objective.clone(), row)
+        let earlier =
+            scorers.iter().any(Scorer::reads_history).then(|| conversation.for_scorer(attempt));
+        (earlier.unwrap_or_default(), said_in(attempt), attempt.objective.clone(), row)
     });
     let objective = own_objective.as_deref().or(objective);
     let mut case = Case { messages, objective, row: row.into_iter().collect(), context };
@@ -96,6 +100,10 @@ impl Scorer {
     pub(crate) fn columns(&self) -> Vec<(&str, &str)> {
         let own = self.columns.iter().map(|column| (&*self.name, &**column));
         own.chain(self.linked.scorers.iter().flat_map(Self::columns)).collect()
+    }
+
+    pub(crate) fn reads_history(&self) -> bool {
+        !self.is_reply_only || self.linked.scorers.iter().any(Self::reads_history)
     }
 
     /// The verdict on the reply as it is, unless a decoded reading of it is a hit.
@@ -142,10 +150,14 @@ impl Scorer {
             let pieces = Some(self.readable(said.to_vec()).0).filter(|pieces| !pieces.is_empty());
             Message::new(Role::Assistant, pieces.unwrap_or_else(|| vec![Piece::text("")]))
         };
+        let first = if self.is_reply_only { case.messages.len() } else { 0 };
         case.messages.push(Message { metadata, ..reply });
         let invocation = self.linked.invocation(Purpose::Scorer, case.context);
-        let verdict =
-            self.linked.plugin.score(&case.messages, case.objective, invocation.clone()).await;
+        let verdict = self
+            .linked
+            .plugin
+            .score(&case.messages[first..], case.objective, invocation.clone())
+            .await;
         case.messages.pop();
         invocation.settle(verdict).map_err(unscored)
     }
