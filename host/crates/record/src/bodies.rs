@@ -1,23 +1,19 @@
 //! Stores large bodies compactly, and gives back their exact bytes.
 //!
-//! A stream repeats itself with every event, so it is compressed. A conversation resends its history
+//! A stream repeats itself with every event, so it is packed. A conversation resends its history
 //! with every turn, so any other large body is cut into parts that are stored by digest, and media
 //! inside it refers to the stored file. The list of parts repeats too, and is itself stored in parts.
 
-use std::io::{Read, Write};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use bytes::Bytes;
 use fastcdc::v2020::FastCDC;
-use flate2::Compression;
-use flate2::read::GzDecoder;
-use flate2::write::GzEncoder;
+
 use witwire_core::{Exchange, Media, sha256};
 
-use super::Record;
 use super::database::{Row, to_json};
 use super::rows::Batch;
+use super::{Record, streams};
 
 const LARGEST_INLINE: usize = 8 << 10;
 const STREAM_TYPES: [&str; 4] = ["event-stream", "eventstream", "ndjson", "jsonl"];
@@ -25,8 +21,8 @@ const STREAM_TYPES: [&str; 4] = ["event-stream", "eventstream", "ndjson", "jsonl
 const LARGEST_BODY: u64 = 4 << 30;
 const DEEPEST_LIST: usize = 32;
 
-/// The only part of a body whose own column holds it compressed.
-pub const GZIP: &str = "gzip";
+/// The only part of a body whose own column holds it as `streams` packs it.
+pub const PACKED: &str = "packed";
 /// A part with this prefix stands for the base64 of the media, not for its bytes.
 pub const BASE64: &str = "base64:";
 /// A part with this prefix stands for those that the media lists, in JSON.
@@ -45,12 +41,11 @@ struct Part {
 pub fn of_response(exchange: &Exchange, media: &[Media], batch: &mut Batch) -> Columns {
     let (body, kind) = (&exchange.response_body, exchange.response_header("content-type"));
     let is_stream = kind.is_some_and(|kind| STREAM_TYPES.iter().any(|it| kind.contains(it)));
-    if is_stream && body.len() > LARGEST_INLINE {
-        // The quickest level that fits its codes to the text.
-        let mut encoder = GzEncoder::new(Vec::new(), Compression::new(2));
-        if let Ok(packed) = encoder.write_all(body).and_then(|()| encoder.finish()) {
-            return (Some(to_json(&[GZIP])), Some(packed.into()));
-        }
+    if is_stream
+        && body.len() > LARGEST_INLINE
+        && let Ok(packed) = streams::pack(body)
+    {
+        return (Some(to_json(&[PACKED])), Some(packed.into()));
     }
     split(body.clone().into(), media, batch)
 }
@@ -131,10 +126,7 @@ impl Record {
     pub(super) fn body(&self, row: &mut Row) -> Result<Bytes> {
         let (parts, mut body): (Vec<String>, _) = (row.json()?, Vec::new());
         match row.take::<Option<Bytes>>()? {
-            Some(packed) if parts == [GZIP] => {
-                let read = GzDecoder::new(&packed[..]).take(LARGEST_BODY).read_to_end(&mut body);
-                read.context("a stored body is damaged")?;
-            }
+            Some(packed) if parts == [PACKED] => body = streams::unpack(&packed, LARGEST_BODY)?,
             Some(inline) => return Ok(inline),
             None => self.join(&parts, 0, &mut body)?,
         }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use serde_json::Value;
 
 use super::attempts::placeholders;
-use super::bodies::{BASE64, GZIP, LIST};
+use super::bodies::{BASE64, LIST, PACKED};
 use super::database::{Cell, Connection, sql};
 use super::rows::{AttemptDetails, PieceDetails};
 use super::schema::{Rows, Table};
@@ -75,7 +75,8 @@ impl Named {
     }
 
     fn add_parts(&mut self, list: &[u8]) -> Result<()> {
-        for part in serde_json::from_slice::<Vec<&str>>(list)?.into_iter().filter(|it| *it != GZIP)
+        for part in
+            serde_json::from_slice::<Vec<&str>>(list)?.into_iter().filter(|it| *it != PACKED)
         {
             let digest = part.trim_start_matches(BASE64).trim_start_matches(LIST);
             self.media.insert(digest.into());

@@ -22,6 +22,7 @@ mod schema;
 mod seal;
 mod search;
 mod sqlite;
+mod streams;
 mod tally;
 mod words;
 mod writer;

@@ -1,5 +1,5 @@
 -- Version 2, for SQLite and PostgreSQL alike. Times are microseconds since 1970.
--- A body is inline, inline and compressed if its parts are ["gzip"], or a JSON list of parts in `media`
+-- A body is inline, inline and packed if its parts are ["packed"], or a JSON list of parts in `media`
 -- (see bodies.rs).
 
 CREATE TABLE plugins (
