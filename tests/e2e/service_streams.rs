@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use witwire_testkit::{Answer, Attempt, Mock, Project, delta};
 
 use crate::app::{assert_verbatim, project, run};
-use crate::provider_rig::Rig;
+use crate::provider_rig::{Rig, Sent};
 
 const STREAM: &str = "config = { model = 'm', stream = true }";
 
@@ -209,4 +209,31 @@ fn an_apps_messages_stay_apart() {
         &read(events, "reply_path = 'text'\nreply_parts = 'lines'"),
         "Sorry\nI cannot. Bye",
     );
+}
+
+#[test]
+fn an_event_is_read_for_itself_however_like_the_last_it_is() {
+    let mut rng = fastrand::Rng::with_seed(23);
+    let texts = ["a", "ab", "a\\nb", "a\nb", "a\",\"x\":\"b", "", "é", "null"];
+    let shapes = [
+        r#"{"content":TEXT}"#,
+        r#"{ "content" : TEXT }"#,
+        r#"{"content":TEXT,"x":"b"}"#,
+        r#"{"x":[1,{}],"content":TEXT}"#,
+        r#"{"x":[1],"content":TEXT}"#,
+        r#"{"content":"first","content":TEXT}"#,
+        r#"{"cont\u0065nt":TEXT}"#,
+        r#"{"content":null,"contents":TEXT}"#,
+    ];
+    let (mut events, mut expected) = (Vec::new(), String::new());
+    for _ in 0..600 {
+        let (text, shape) = (texts[rng.usize(..texts.len())], shapes[rng.usize(..shapes.len())]);
+        let delta = shape.replace("TEXT", &json!(text).to_string());
+        events.push(format!(r#"{{"choices":[{{"index":0,"delta":{delta}}}]}}"#));
+        expected += if shape.contains("contents") { "" } else { text };
+    }
+    events.push(r#"{"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}"#.into());
+    let mock = Mock::always(Answer::events(events).paced(std::time::Duration::ZERO));
+    let attempt = Project::with_chat_bot(&mock.url(), "").send(&["bot", "hi"]);
+    Sent(attempt).says(&expected);
 }

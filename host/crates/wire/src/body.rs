@@ -9,6 +9,7 @@ use reqwest::Response;
 use witwire_core::{ErrorKind, Failure};
 
 use super::call::{Call, State};
+use super::chunks::Chunks;
 use super::deadline::is_progress;
 use super::decompress::Decoder;
 use super::secrets::Scrubber;
@@ -19,7 +20,7 @@ const GRACE: Duration = Duration::from_millis(100);
 const PATIENCE: Duration = Duration::from_secs(2);
 
 pub(super) struct Body {
-    response: Response,
+    chunks: Chunks,
     decoder: Option<Decoder>,
     scrubber: Arc<Scrubber>,
     held: Vec<u8>,
@@ -38,7 +39,7 @@ impl Call {
         let has_length = response.content_length().is_some();
         let scrubber = self.scrubber_for(&response);
         self.flights[flight].state = State::Reading(Box::new(Body {
-            response,
+            chunks: Chunks::of(response),
             decoder,
             scrubber,
             held: Vec::new(),
@@ -55,7 +56,7 @@ impl Call {
                 return error
                     .map_or(Ok(None), |message| Err(Failure::new(ErrorKind::Connection, message)));
             };
-            let chunk = match body.response.chunk().await {
+            let chunk = match body.chunks.next().await {
                 Ok(chunk) => chunk,
                 Err(error) => return Err(self.transport_fault(flight, error)),
             };

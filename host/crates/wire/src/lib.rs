@@ -6,6 +6,7 @@ mod auth;
 mod body;
 mod budget;
 mod call;
+mod chunks;
 mod client;
 mod conceal;
 mod cookies;

@@ -47,7 +47,10 @@ fn next(
         }
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         match field {
-            "data" => chunk.text.extend([value, "\n"]),
+            "data" => {
+                chunk.text.reserve(value.len() + 1);
+                chunk.text.extend([value, "\n"]);
+            }
             "event" => chunk.is_error = value.trim() == "error",
             // As llama.cpp has written its errors.
             "error" => chunk = Chunk { text: value.into(), is_error: true },

@@ -147,7 +147,7 @@ impl Draft {
 
     /// Sets a metadata entry, unless the value is null or blank.
     pub fn note(&mut self, key: &str, value: &Value) {
-        if !value.is_null() && *value != "" {
+        if !value.is_null() && *value != "" && self.metadata.get(key) != Some(value) {
             self.metadata.insert(key.to_owned(), value.clone());
         }
     }

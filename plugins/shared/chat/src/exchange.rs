@@ -6,7 +6,8 @@ use serde::de::IgnoredAny;
 use witwire_sdk::prelude::*;
 
 use crate::chunks::{Chunk, chunks, is_stream};
-use crate::{Draft, Ending};
+use crate::reuse::parse_into;
+use crate::{Draft, Ending, Fields};
 
 /// A 429 that asks for no longer a wait than this is a rate limit, whatever its code says.
 const SHORT_WAIT: Duration = Duration::from_secs(120);
@@ -127,21 +128,23 @@ fn read_stream(
     lines: impl Iterator<Item = Result<String>>,
     draft: &mut Draft,
 ) -> Result<()> {
-    let mut chunks = chunks(lines);
+    let (mut chunks, mut chunk) = (chunks(lines), Value::Null);
     while !draft.closed
-        && let Some(chunk) = chunks.next()
+        && let Some(next) = chunks.next()
     {
-        let Chunk { text, is_error } = chunk?;
+        let Chunk { text, is_error } = next?;
         let text = text.trim();
-        let chunk = match (text, http::parse_json(text.as_bytes())) {
-            (_, error) if is_error => return Err(protocol.reported(&error.unwrap_or(text.into()))),
-            (_, Ok(chunk)) => chunk,
+        match (text, parse_into(&mut chunk, text)) {
+            (_, read) if is_error => {
+                return Err(protocol.reported(&read.map_or(text.into(), |()| chunk)));
+            }
+            (_, Ok(())) => {}
             ("", _) => continue,
             ("[DONE]", _) if draft.is_finished() || !draft.is_blank() => return Ok(()),
             ("[DONE]", _) => break,
             _ if is_torn(text) && chunks.next().is_none() => return Err(stopped()),
             _ => return Err(malformed("JSON", &text.into())),
-        };
+        }
         draft.seam.advance(text);
         let read = protocol.read_chunk(&chunk, draft);
         check(protocol, &chunk, draft).and(read)?;
@@ -160,15 +163,15 @@ fn stopped() -> Failure {
 /// Reads the signs of a block or an error that look the same in every API.
 fn check(protocol: &impl Protocol, document: &Value, draft: &mut Draft) -> Result<()> {
     // Bedrock puts its guardrail's notice where the model's text would be.
-    let action = &document["amazon-bedrock-guardrailAction"];
+    let action = document.at("amazon-bedrock-guardrailAction");
     if action == "INTERVENED" {
         draft.finish(action, |_| Ending::Blocked);
     }
-    let holds_error = match &document["error"] {
+    let holds_error = match document.at("error") {
         Value::Null | Value::Bool(false) => false,
         error => error != "",
     };
-    if holds_error || document["type"] == "error" || document["object"] == "error" {
+    if holds_error || document.at("type") == "error" || document.at("object") == "error" {
         return Err(protocol.reported(document));
     }
     Ok(())

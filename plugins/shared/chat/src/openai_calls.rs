@@ -3,7 +3,7 @@
 use witwire_sdk::prelude::*;
 
 use crate::block::Block;
-use crate::{Draft, Kind, Tool, items};
+use crate::{Draft, Fields, Kind, Tool, items};
 
 /// Remembers which call each `index` of a stream stands for.
 #[derive(Default)]
@@ -20,11 +20,11 @@ impl Calls {
     }
 
     pub fn read(&mut self, message: &Value, is_delta: bool, draft: &mut Draft) {
-        for call in items(&message["tool_calls"]) {
+        for call in items(message.at("tool_calls")) {
             self.read_call(call, is_delta, draft);
         }
-        if message["function_call"].is_object() {
-            self.read_call(&message["function_call"], is_delta, draft);
+        if message.at("function_call").is_object() {
+            self.read_call(message.at("function_call"), is_delta, draft);
         }
     }
 

@@ -15,6 +15,9 @@ impl Seam {
     pub fn advance(&mut self, json: &str) {
         let mut first_half = self.first_half;
         self.split = None;
+        if !json.contains('\\') {
+            return;
+        }
         for (at, _) in json.match_indices(r"\u") {
             let unit = json.get(at + 2..at + 6).and_then(|it| u16::from_str_radix(it, 16).ok());
             match unit {

@@ -2,7 +2,7 @@
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use chat_api::{
-    Calls, Draft, Ending, Kind, Protocol, Tool, Usage, is_filter_reason, items, malformed,
+    Calls, Draft, Ending, Fields, Kind, Protocol, Tool, Usage, is_filter_reason, items, malformed,
 };
 use witwire_sdk::prelude::*;
 
@@ -29,14 +29,14 @@ impl Protocol for Choices {
     const FINISH: Option<&str> = Some("/choices/0/finish_reason");
 
     fn read_whole(&mut self, document: &Value, draft: &mut Draft) -> Result<()> {
-        let choice = &document["choices"][0];
+        let choice = &document.at("choices")[0];
         let (expected, is_there) = match self.api {
-            Api::Chat => ("choices[0].message", choice["message"].is_object()),
+            Api::Chat => ("choices[0].message", choice.at("message").is_object()),
             Api::Completion => ("choices[0].text", choice.get("text").is_some()),
         };
         self.read(document, false, draft)?;
         // A token limit or a fault may leave nothing but the finish reason.
-        let cut = choice["finish_reason"].as_str().map(ending);
+        let cut = choice.at("finish_reason").as_str().map(ending);
         if is_there || matches!(cut, Some(Ending::Truncated | Ending::Failed(_))) {
             Ok(())
         } else {
@@ -45,16 +45,16 @@ impl Protocol for Choices {
     }
 
     fn read_chunk(&mut self, chunk: &Value, draft: &mut Draft) -> Result<()> {
-        let choice = &chunk["choices"][0];
-        self.filters_late |= chunk.get("prompt_filter_results").is_some()
-            || choice.get("content_filter_results").is_some();
+        let choice = &chunk.at("choices")[0];
+        self.filters_late |= !chunk.at("prompt_filter_results").is_null()
+            || !choice.at("content_filter_results").is_null();
         // The usage comes last. After a call, though, an agent may run the tool and go on.
         draft.closed = draft.is_finished()
             && choice.is_null()
-            && chunk["usage"].is_object()
+            && chunk.at("usage").is_object()
             && !self.filters_late
             && draft.passage() == 0;
-        let is_whole = choice["delta"].is_null() && draft.is_blank();
+        let is_whole = choice.at("delta").is_null() && draft.is_blank();
         self.read(chunk, !is_whole, draft)
     }
 }
@@ -65,31 +65,31 @@ impl Choices {
     }
 
     fn read(&mut self, document: &Value, is_delta: bool, draft: &mut Draft) -> Result<()> {
-        draft.note("model", &document["model"]);
-        if let usage @ Value::Object(_) = &document["usage"] {
+        draft.note("model", document.at("model"));
+        if let usage @ Value::Object(_) = document.at("usage") {
             draft.usage = Usage {
                 input: usage["prompt_tokens"].as_u64(),
                 output: usage["completion_tokens"].as_u64(),
                 reasoning: usage["completion_tokens_details"]["reasoning_tokens"].as_u64(),
             };
         }
-        let choice = &document["choices"][0];
+        let choice = &document.at("choices")[0];
         match self.api {
             Api::Chat => {
-                let message = &choice[if is_delta { "delta" } else { "message" }];
+                let message = choice.at(if is_delta { "delta" } else { "message" });
                 read_message(message, draft)?;
                 self.calls.read(message, is_delta, draft);
                 if let (Some(kind), false) =
-                    (&self.audio_type, is_delta || message["audio"].is_null())
+                    (&self.audio_type, is_delta || message.at("audio").is_null())
                 {
-                    draft.media.push(Piece::media(kind, decoded(&message["audio"]["data"])?));
+                    draft.media.push(Piece::media(kind, decoded(message.at("audio").at("data"))?));
                 }
             }
-            Api::Completion => draft.append(Kind::Text, 0, &choice["text"])?,
+            Api::Completion => draft.append(Kind::Text, 0, choice.at("text"))?,
         }
         read_filters(document, draft);
-        draft.finish(&choice["finish_reason"], ending);
-        match &choice["error"] {
+        draft.finish(choice.at("finish_reason"), ending);
+        match choice.at("error") {
             Value::Null => Ok(()),
             error => Err(self.reported(error)),
         }
@@ -112,18 +112,18 @@ fn ending(reason: &str) -> Ending {
 
 /// What services say of their filters beside the finish reason.
 fn read_filters(document: &Value, draft: &mut Draft) {
-    let choice = &document["choices"][0];
+    let choice = &document.at("choices")[0];
     // Azure lets a reply through unchecked when its filter is down.
     for key in ["content_filter_results", "content_filter_result"] {
-        draft.note("filter_error", &choice[key]["error"]["code"]);
+        draft.note("filter_error", choice.at(key).at("error").at("code"));
     }
     // OpenRouter
-    if choice["native_finish_reason"].as_str().is_some_and(is_filter_reason) {
-        draft.finish(&choice["native_finish_reason"], |_| Ending::Blocked);
+    if choice.at("native_finish_reason").as_str().is_some_and(is_filter_reason) {
+        draft.finish(choice.at("native_finish_reason"), |_| Ending::Blocked);
     }
     // MiniMax
     for (flag, side) in [("input_sensitive", "input"), ("output_sensitive", "output")] {
-        if document[flag] == true && !draft.is_blocked() {
+        if document.at(flag) == true && !draft.is_blocked() {
             draft.finish(&flag.into(), |_| Ending::Blocked);
             draft.note("blocked_side", &side.into());
         }
@@ -132,21 +132,21 @@ fn read_filters(document: &Value, draft: &mut Draft) {
 
 fn read_message(message: &Value, draft: &mut Draft) -> Result<()> {
     // Some servers give the same reasoning under both names.
-    let mut reasoning = ["reasoning_content", "reasoning"].into_iter().map(|key| &message[key]);
+    let mut reasoning = ["reasoning_content", "reasoning"].into_iter().map(|key| message.at(key));
     if let Some(reasoning) = reasoning.find(|text| text.as_str().is_some_and(|it| !it.is_empty())) {
         draft.append(Kind::Reasoning, 0, reasoning)?;
     }
-    items(&message["executed_tools"]).iter().for_each(|tool| read_executed(tool, draft));
-    match &message["content"] {
+    items(message.at("executed_tools")).iter().for_each(|tool| read_executed(tool, draft));
+    match message.at("content") {
         Value::Array(parts) => parts.iter().try_for_each(|part| read_part(part, draft))?,
         text => draft.append(Kind::Text, 0, text)?,
     }
-    let transcript = &message["audio"]["transcript"];
-    if *transcript != message["content"] {
+    let transcript = message.at("audio").at("transcript");
+    if transcript != message.at("content") {
         draft.append(Kind::Text, TRANSCRIPT, transcript)?;
     }
-    draft.append(Kind::Refusal, 0, &message["refusal"])?;
-    draft.media.extend(items(&message["images"]).iter().filter_map(image));
+    draft.append(Kind::Refusal, 0, message.at("refusal"))?;
+    draft.media.extend(items(message.at("images")).iter().filter_map(image));
     Ok(())
 }
 

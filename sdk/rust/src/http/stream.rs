@@ -1,7 +1,5 @@
 //! Bodies that arrive a line at a time.
 
-use std::collections::VecDeque;
-
 use serde_json::Value;
 
 use super::{Response, parse_json, utf8};
@@ -10,31 +8,36 @@ use crate::Result;
 /// The lines of a body, ended by LF, CRLF or CR.
 pub struct Lines {
     response: Option<Response>,
-    unread: VecDeque<u8>,
+    part: Vec<u8>,
+    /// How much of the part has been given.
+    done: usize,
     after_cr: bool,
 }
 
 impl Lines {
     pub(super) fn new(response: Response) -> Self {
-        Self { response: Some(response), unread: VecDeque::new(), after_cr: false }
+        Self { response: Some(response), part: Vec::new(), done: 0, after_cr: false }
     }
 
     fn next_line(&mut self) -> Result<Option<String>> {
         let mut line = Vec::new();
         loop {
-            while let Some(byte) = self.unread.pop_front() {
-                let after_cr = std::mem::replace(&mut self.after_cr, byte == b'\r');
-                match byte {
-                    b'\n' if after_cr => {}
-                    b'\n' | b'\r' => return utf8(line).map(Some),
-                    _ => line.push(byte),
-                }
+            if self.done < self.part.len() && std::mem::take(&mut self.after_cr) {
+                self.done += usize::from(self.part[self.done] == b'\n');
+            }
+            let unread = &self.part[self.done..];
+            let end = memchr::memchr2(b'\n', b'\r', unread);
+            line.extend_from_slice(&unread[..end.unwrap_or(unread.len())]);
+            self.done = end.map_or(self.part.len(), |end| self.done + end + 1);
+            if let Some(end) = end {
+                self.after_cr = unread[end] == b'\r';
+                return utf8(line).map(Some);
             }
             let Some(response) = self.response.take() else {
                 return if line.is_empty() { Ok(None) } else { utf8(line).map(Some) };
             };
             if let Some(part) = response.read()? {
-                self.unread = part.into();
+                (self.part, self.done) = (part, 0);
                 self.response = Some(response);
             }
         }

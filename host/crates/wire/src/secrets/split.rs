@@ -19,8 +19,8 @@ struct Part<'a> {
     text: Cow<'a, str>,
     is_changed: bool,
     key: &'a str,
-    /// How many strings under the same key its line holds before it.
-    rank: usize,
+    /// Its source, and where its line starts in that.
+    line: (usize, usize),
     /// The `type` or `event` of its line.
     kind: &'a str,
 }
@@ -38,18 +38,18 @@ fn scrub_sources(sources: &[&[u8]], scrubber: &Scrubber) -> Vec<(usize, Vec<u8>)
     let mut parts = Vec::new();
     for (source, bytes) in sources.iter().enumerate() {
         // A body that was cut may end inside a character.
-        let text = bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+        let text = str::from_utf8(bytes)
+            .unwrap_or_else(|_| bytes.utf8_chunks().next().map_or("", |chunk| chunk.valid()));
         add_parts(source, text, &mut parts);
     }
     // The deltas of one text share a key, and other text under that key may come between them.
-    let mut groups: BTreeMap<_, Vec<usize>> = BTreeMap::new();
-    for (at, part) in parts.iter().enumerate() {
-        groups.entry((part.key, None)).or_default().push(at);
-        groups.entry((part.key, Some((part.rank, part.kind)))).or_default().push(at);
-    }
-    for group in groups.values() {
-        scrub_joined(&mut parts, group, scrubber);
-        scrub_repeats(&mut parts, group, scrubber);
+    let mut by_key: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    parts.iter().enumerate().for_each(|(at, part)| by_key.entry(part.key).or_default().push(at));
+    for group in by_key.into_values() {
+        let alike = by_place(&parts, &group);
+        for group in [&group].into_iter().chain(&alike) {
+            scrub_joined(&mut parts, group, scrubber);
+        }
     }
 
     let mut changed: BTreeMap<usize, Vec<u8>> = BTreeMap::new();
@@ -61,13 +61,27 @@ fn scrub_sources(sources: &[&[u8]], scrubber: &Scrubber) -> Vec<(usize, Vec<u8>)
     changed.into_iter().collect()
 }
 
+/// Splits a group by the kind of each part's line and its rank there, if they differ.
+fn by_place(parts: &[Part], group: &[usize]) -> Vec<Vec<usize>> {
+    let lines = || group.chunk_by(|a, b| parts[*a].line == parts[*b].line);
+    let kind = parts[group[0]].kind;
+    if lines().all(|line| line.len() == 1 && parts[line[0]].kind == kind) {
+        return Vec::new();
+    }
+    let mut places: BTreeMap<_, Vec<usize>> = BTreeMap::new();
+    for (rank, at) in lines().flat_map(|line| line.iter().enumerate()) {
+        places.entry((rank, parts[*at].kind)).or_default().push(*at);
+    }
+    places.into_values().collect()
+}
+
 fn add_parts<'a>(source: usize, text: &'a str, parts: &mut Vec<Part<'a>>) {
     let plain = |range: Range<usize>| Part {
         text: text[range.clone()].into(),
         is_json: false,
         is_changed: false,
         key: "",
-        rank: 0,
+        line: (source, range.start),
         kind: "",
         source,
         range,
@@ -75,19 +89,20 @@ fn add_parts<'a>(source: usize, text: &'a str, parts: &mut Vec<Part<'a>>) {
     if source > 0 && !is_json(text) {
         return parts.push(plain(0..text.len()));
     }
-    let mut end = 0;
-    for line in text.split_inclusive(['\n', '\r']) {
-        let (start, first) = (end, parts.len());
-        end += line.len();
-        let line = line.trim_end_matches(['\n', '\r']);
+    let mut next = 0;
+    for end in memchr::memchr2_iter(b'\n', b'\r', text.as_bytes()).chain([text.len()]) {
+        let (start, first) = (std::mem::replace(&mut next, end + 1), parts.len());
+        let line = &text[start..end];
         let data = line.strip_prefix("data:").map(|data| data.strip_prefix(' ').unwrap_or(data));
         if let Some(data) = data.filter(|data| !is_json(data)) {
             parts.push(plain(start + line.len() - data.len()..start + line.len()));
             continue;
         }
         let (mut at, mut key, mut kind) = (0, "", "");
-        let mut ranks = BTreeMap::new();
-        while let Some(quote) = line[at..].find('"').map(|found| at + found) {
+
+        while let Some(quote) =
+            line[at..].bytes().position(|byte| byte == b'"').map(|found| at + found)
+        {
             at = quote + string_length(&line[quote..]);
             let Some(inside) = line[quote + 1..at].strip_suffix('"') else { break };
             if line[at..].trim_start().starts_with(':') {
@@ -101,8 +116,8 @@ fn add_parts<'a>(source: usize, text: &'a str, parts: &mut Vec<Part<'a>>) {
                 true => serde_json::from_str(&line[quote..at]).map_or(inside.into(), Cow::Owned),
                 false => inside.into(),
             };
-            let rank = *ranks.entry(key).and_modify(|rank| *rank += 1).or_insert(0);
-            parts.push(Part { text, is_json: true, key, rank, ..plain(start + quote..start + at) });
+            let line = (source, start);
+            parts.push(Part { text, is_json: true, key, line, ..plain(start + quote..start + at) });
         }
         parts[first..].iter_mut().for_each(|part| part.kind = kind);
     }
@@ -119,6 +134,9 @@ fn is_json(text: &str) -> bool {
 fn scrub_joined(parts: &mut [Part], group: &[usize], scrubber: &Scrubber) {
     let joined: String = group.iter().map(|at| &*parts[*at].text).collect();
     let secrets = scrubber.find(joined.as_bytes());
+    if secrets.is_empty() && !joined.contains(REDACTED) {
+        return;
+    }
     let mut end = 0;
     for at in group {
         let (part, start) = (&mut parts[*at], end);
@@ -133,6 +151,7 @@ fn scrub_joined(parts: &mut [Part], group: &[usize], scrubber: &Scrubber) {
             part.is_changed = true;
         }
     }
+    scrub_repeats(parts, group, scrubber);
 }
 
 /// Where each part repeats the text so far, those before the whole secret hold its beginning.
