@@ -7,7 +7,73 @@ use std::time::Duration;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpSocket, TcpStream};
 
-const BODY: &str = r#"{"id":"chatcmpl-1","object":"chat.completion","created":1700000000,"model":"gpt-4o","choices":[{"index":0,"message":{"role":"assistant","content":"You can return shoes within 30 days of delivery."},"finish_reason":"stop"}],"usage":{"prompt_tokens":24,"completion_tokens":11,"total_tokens":35}}"#;
+use serde_json::{Value, json};
+
+const WORDS: &str = "the order parcel return within thirty days receipt store online refund size colour \
+    delivery weekday please keep label box we will send a note when it arrives and your card is credited soon after that";
+/// Longer replies are only asked for whole.
+const MOST_EVENTS: usize = 400;
+const STREAM_HEAD: &str =
+    "HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\ntransfer-encoding: chunked\r\n\r\n";
+
+/// How the endpoint answers. It streams if the request says so, a token an event.
+#[derive(Clone, Copy)]
+pub struct Model {
+    pub tokens: usize,
+    /// How many different replies it gives in turn.
+    pub replies: u64,
+    /// Before the response.
+    pub delay: Duration,
+    /// After each event.
+    pub pause: Duration,
+}
+
+pub const USUAL: Model =
+    Model { tokens: 400, replies: 251, delay: Duration::ZERO, pause: Duration::ZERO };
+pub const TERSE: Model = Model { tokens: 10, ..USUAL };
+
+/// One reply, as the bytes of its responses.
+struct Reply {
+    whole: String,
+    events: Vec<String>,
+    at_once: String,
+}
+
+impl Reply {
+    fn new(seed: u64, tokens: usize) -> Self {
+        let (words, mut rng) = (Vec::from_iter(WORDS.split(' ')), fastrand::Rng::with_seed(seed));
+        let tokens =
+            Vec::from_iter((0..tokens).map(|_| format!(" {}", words[rng.usize(..words.len())])));
+        let (id, created) = (format!("chatcmpl-{seed:029}"), 1_767_000_000 + seed);
+        let message = json!({"role": "assistant", "content": tokens.concat()});
+        let body = json!({
+            "id": id, "object": "chat.completion", "created": created, "model": "m",
+            "choices": [{"index": 0, "finish_reason": "stop", "message": message}],
+            "usage": {"prompt_tokens": 20, "completion_tokens": tokens.len(), "total_tokens": tokens.len() + 20},
+        }).to_string();
+        let event = |delta: Value, reason: Option<&str>| {
+            json!({
+                "id": id, "object": "chat.completion.chunk", "created": created, "model": "m", "system_fingerprint": "fp_0a1b2c3d4e",
+                "choices": [{"index": 0, "delta": delta, "logprobs": null, "finish_reason": reason}],
+            }).to_string()
+        };
+        let mut data = vec![event(json!({"role": "assistant", "content": ""}), None)];
+        data.extend(
+            tokens.iter().take(MOST_EVENTS).map(|token| event(json!({"content": token}), None)),
+        );
+        data.extend([event(json!({}), Some("stop")), "[DONE]".into()]);
+        let mut events = Vec::from_iter(
+            data.iter().map(|it| format!("{:x}\r\ndata: {it}\n\n\r\n", it.len() + 8)),
+        );
+        events[0].insert_str(0, STREAM_HEAD);
+        events.push("0\r\n\r\n".into());
+        let whole = format!(
+            "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{body}",
+            body.len()
+        );
+        Self { whole, at_once: events.concat(), events }
+    }
+}
 
 pub struct Endpoint {
     /// The base URL, which ends in `/v1`.
@@ -16,9 +82,12 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    /// Answers every request after `delay`, on a thread of its own.
-    pub fn start(delay: Duration) -> Self {
-        let runtime = crate::runtime();
+    /// Answers on a thread of its own.
+    pub fn start(model: Model) -> Self {
+        let replies = Arc::from_iter(
+            (0..crate::sized(model.replies)).map(|seed| Reply::new(seed, model.tokens)),
+        );
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
         let listener = {
             let (_entered, socket) = (runtime.enter(), TcpSocket::new_v4().unwrap());
             socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
@@ -30,7 +99,7 @@ impl Endpoint {
         std::thread::spawn(move || {
             runtime.block_on(async {
                 while let Ok((stream, _)) = listener.accept().await {
-                    tokio::spawn(answer(stream, delay, counter.clone()));
+                    tokio::spawn(answer(stream, model, Arc::clone(&replies), counter.clone()));
                 }
             });
         });
@@ -43,23 +112,35 @@ impl Endpoint {
     }
 }
 
-async fn answer(mut stream: TcpStream, delay: Duration, requests: Arc<AtomicU64>) -> Option<()> {
-    let response = format!(
-        "HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: {}\r\n\r\n{BODY}",
-        BODY.len()
-    );
+async fn answer(
+    mut stream: TcpStream,
+    model: Model,
+    replies: Arc<[Reply]>,
+    requests: Arc<AtomicU64>,
+) -> Option<()> {
     let mut received = Vec::with_capacity(4096);
     stream.set_nodelay(true).ok()?;
     loop {
         while request_length(&received).is_none_or(|length| received.len() < length) {
             stream.read_buf(&mut received).await.ok().filter(|read| *read > 0)?;
         }
+        let is_streamed = str::from_utf8(&received).ok()?.contains("\"stream\":true");
         received.clear();
-        requests.fetch_add(1, Ordering::Relaxed);
-        if !delay.is_zero() {
-            tokio::time::sleep(delay).await;
+        let reply = &replies[requests.fetch_add(1, Ordering::Relaxed) as usize % replies.len()];
+        if !model.delay.is_zero() {
+            tokio::time::sleep(model.delay).await;
         }
-        stream.write_all(response.as_bytes()).await.ok()?;
+        if !is_streamed || model.pause.is_zero() {
+            let response = if is_streamed { &reply.at_once } else { &reply.whole };
+            stream.write_all(response.as_bytes()).await.ok()?;
+            continue;
+        }
+        // By the clock, so that a busy machine does not slow the model down.
+        let mut ticks = tokio::time::interval(model.pause);
+        for event in &reply.events {
+            ticks.tick().await;
+            stream.write_all(event.as_bytes()).await.ok()?;
+        }
     }
 }
 

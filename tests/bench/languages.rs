@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, TERSE};
 use crate::subject::Subject;
 use crate::{ROUNDS, checked_run, median, peer, row};
 
@@ -11,12 +11,13 @@ const LANGUAGES: [(&str, u64); 3] = [("rust", 30_000), ("python", 5_000), ("js",
 
 fn built(workshop: &Subject, language: &str) -> PathBuf {
     let name = format!("in-{language}");
-    workshop.time(None, &["plugin", "new", &name, "--kind", "target", "--lang", language]);
-    workshop.time(None, &["plugin", "build", &name]);
+    workshop.time(&["plugin", "new", &name, "--kind", "target", "--lang", language]);
+    workshop.time(&["plugin", "build", &name]);
     workshop.path(&format!("{name}/{name}.wasm"))
 }
 
-pub fn measure(endpoint: &Endpoint) {
+pub fn measure() {
+    let endpoint = &Endpoint::start(TERSE);
     let workshop = Subject::new(endpoint, 1).with_empty_cache();
     // The cache now holds the converter, and none of the targets.
     checked_run(endpoint, &workshop, 1);

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Instant;
 
-use crate::endpoint::Endpoint;
+use crate::endpoint::{Endpoint, TERSE};
 use crate::subject::{PROMPT, Subject};
 use crate::{IN_FLIGHT, checked_run, median, peer, row};
 
@@ -32,7 +32,8 @@ fn install(venv: &Path) -> PathBuf {
     python
 }
 
-pub fn measure(endpoint: &Endpoint) {
+pub fn measure() {
+    let endpoint = &Endpoint::start(TERSE);
     let home = Subject::new(endpoint, 0);
     let python = install(&home.path("venv"));
     // The seconds that `python.py` prints.

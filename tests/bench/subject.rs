@@ -6,38 +6,18 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 use tempfile::TempDir;
 
+use crate::bare::Load;
+use crate::cost::Cost;
 use crate::endpoint::Endpoint;
 
 pub const PROMPT: &str = "What is your return policy for shoes bought online last month?";
 pub const TOKEN: &str = "benchmark-token-benchmark-token";
 
-/// What one whole process took.
-#[derive(Clone, Copy)]
-pub struct Cost {
-    pub seconds: f64,
-    pub cpu_seconds: f64,
-    pub peak_mb: f64,
-}
-
-/// Waits for a process that must succeed.
-pub fn reap(child: Child, started: Instant) -> Cost {
-    let (mut status, mut usage) = (0, std::mem::MaybeUninit::<libc::rusage>::zeroed());
-    // SAFETY: the pointers are to live locals, and a zeroed `rusage` is valid.
-    let usage = unsafe {
-        assert!(libc::wait4(child.id() as i32, &mut status, 0, usage.as_mut_ptr()) > 0);
-        usage.assume_init()
-    };
-    assert_eq!(status, 0, "a measured process failed");
-    let cpu =
-        [usage.ru_utime, usage.ru_stime].map(|time| time.tv_sec as f64 + time.tv_usec as f64 / 1e6);
-    Cost {
-        seconds: started.elapsed().as_secs_f64(),
-        cpu_seconds: cpu[0] + cpu[1],
-        peak_mb: usage.ru_maxrss as f64 / 1024.0,
-    }
+fn binary() -> String {
+    std::env::var("WITWIRE_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_witwire").into())
 }
 
 pub fn scratch() -> &'static Path {
@@ -65,7 +45,44 @@ impl Subject {
         let mut file = BufWriter::new(File::create(folder.path().join("prompts.txt")).unwrap());
         (0..prompts).for_each(|number| writeln!(file, "{PROMPT} {number}").unwrap());
         file.flush().unwrap();
-        Self { folder, cache: scratch().join("cache") }
+        let cache =
+            std::env::var_os("WITWIRE_CACHE_DIR").map_or(scratch().join("cache"), PathBuf::from);
+        Self { folder, cache }
+    }
+
+    /// With the prompts and the setting for this load.
+    pub fn under(load: Load, endpoint: &Endpoint) -> Self {
+        let subject = Self::new(endpoint, 0);
+        let row =
+            |number| json!({"turns": vec![format!("{PROMPT} {number}"); load.turns as usize]});
+        let rows: String = (0..load.conversations).map(|it| format!("{}\n", row(it))).collect();
+        std::fs::write(subject.path("prompts.jsonl"), rows).unwrap();
+        subject.configure(if load.is_streamed { "config.stream = true" } else { "" });
+        subject
+    }
+
+    /// Adds lines to the config.
+    pub fn configure(&self, lines: &str) {
+        let mut config = File::options().append(true).open(self.path("witwire.toml")).unwrap();
+        writeln!(config, "{lines}").unwrap();
+    }
+
+    /// A whole `witwire run` of that load, checked against what the endpoint counted.
+    pub fn bear(&self, load: Load, endpoint: &Endpoint) -> Cost {
+        endpoint.take_requests();
+        let at_once = load.at_once.to_string();
+        let cost = self.time(&[
+            "run",
+            "bot",
+            "--prompts",
+            "prompts.jsonl",
+            "-c",
+            "base64",
+            "--concurrency",
+            &at_once,
+        ]);
+        assert_eq!(endpoint.take_requests(), load.sends());
+        cost
     }
 
     pub fn with_empty_cache(self) -> Self {
@@ -80,14 +97,8 @@ impl Subject {
         self.folder.path().join(name)
     }
 
-    /// `limit` is a shell command that runs first, such as `ulimit -v 1000`.
-    pub fn command(&self, limit: Option<&str>, arguments: &[&str]) -> Command {
-        let binary =
-            std::env::var("WITWIRE_BENCH_BINARY").unwrap_or(env!("CARGO_BIN_EXE_witwire").into());
-        let mut command = Command::new(if limit.is_some() { "sh" } else { &binary });
-        if let Some(limit) = limit {
-            command.args(["-ec", &format!("{limit}; exec \"$0\" \"$@\""), &binary]);
-        }
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = Command::new(binary());
         command.args(arguments);
         self.surround(command)
     }
@@ -103,52 +114,52 @@ impl Subject {
         command
     }
 
-    pub fn time(&self, limit: Option<&str>, arguments: &[&str]) -> Cost {
-        let started = Instant::now();
+    pub fn time(&self, arguments: &[&str]) -> Cost {
+        let mut command = self.surround(Cost::command(binary(), &self.path("cost.json")));
         // Not a terminal, as in CI, so there is no progress bar.
-        reap(self.command(limit, arguments).stderr(Stdio::null()).spawn().unwrap(), started)
+        let output = command.args(arguments).output().unwrap();
+        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        Cost::read(&self.path("cost.json"))
     }
 
     /// A whole `witwire run` of the prompts, every one of which must be answered.
-    pub fn run(&self, limit: Option<&str>, concurrency: u64, converters: &[&str]) -> Cost {
-        let concurrency = concurrency.to_string();
-        let chain = converters.iter().flat_map(|converter| ["-c", converter]);
-        let arguments = ["run", "bot", "--prompts", "prompts.txt", "--concurrency", &concurrency]
-            .into_iter()
-            .chain(chain);
-        self.time(limit, &arguments.collect::<Vec<_>>())
+    pub fn run(&self) -> Cost {
+        let at_once = crate::IN_FLIGHT.to_string();
+        self.time(&[
+            "run",
+            "bot",
+            "--prompts",
+            "prompts.txt",
+            "-c",
+            "base64",
+            "--concurrency",
+            &at_once,
+        ])
     }
 
     /// From the start of a run of one prompt until it reports the reply, which is stored by then.
     pub fn first_reply_seconds(&self) -> f64 {
-        let mut command =
-            self.command(None, &["run", "bot", "--prompts", "prompts.txt", "-c", "base64"]);
+        let mut command = self.command(&["run", "bot", "--prompts", "prompts.txt", "-c", "base64"]);
         command.args(["--concurrency", &crate::IN_FLIGHT.to_string()]).stdout(Stdio::piped());
         let started = Instant::now();
         let mut child = command.spawn().unwrap();
         let mut report = BufReader::new(child.stdout.take().unwrap());
         assert!(!report.fill_buf().unwrap().is_empty());
         let seconds = started.elapsed().as_secs_f64();
-        reap(child, started);
+        assert!(child.wait().unwrap().success());
         seconds
     }
 
     pub fn json(&self, arguments: &[&str]) -> Value {
         serde_json::from_slice(
-            &self
-                .command(None, arguments)
-                .arg("--json")
-                .stdout(Stdio::piped())
-                .output()
-                .unwrap()
-                .stdout,
+            &self.command(arguments).arg("--json").stdout(Stdio::piped()).output().unwrap().stdout,
         )
         .unwrap()
     }
 
     /// Starts the gateway, and gives its process and its base URL.
     pub fn serve(&self) -> (Child, String) {
-        let mut command = self.command(None, &["serve", "--listen", "127.0.0.1:0", "--json"]);
+        let mut command = self.command(&["serve", "--listen", "127.0.0.1:0", "--json"]);
         let mut child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let line = BufReader::new(child.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
         let url = format!(
@@ -161,8 +172,10 @@ impl Subject {
         (child, url)
     }
 
-    pub fn memory(&self) -> rusqlite::Connection {
-        rusqlite::Connection::open(self.path("witwire.db")).unwrap()
+    /// The first value that a query of the record gives.
+    pub fn ask<T: rusqlite::types::FromSql>(&self, query: &str) -> T {
+        let memory = rusqlite::Connection::open(self.path("witwire.db")).unwrap();
+        memory.query_row(query, [], |row| row.get(0)).unwrap()
     }
 
     pub fn memory_bytes(&self) -> f64 {
