@@ -132,7 +132,8 @@ fn any_prompt_survives_any_framing() {
         "frame = \"{\\\"arguments\\\": [{PROMPT}]}\\u001E\"\nreply_path = 'arguments[0]'",
     ] {
         let (url, handshakes) = serve(echo);
-        let attempts = run(&project("websocket", &url, config), &prompts);
+        let attempts =
+            run(&project("websocket", &url, &format!("{config}\nquiet_ms = 0")), &prompts);
         prompts
             .iter()
             .zip(&attempts)

@@ -5,7 +5,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use reqwest::header::HeaderMap;
 use reqwest::{Method, Response};
-use tokio_util::task::AbortOnDropHandle;
+
 use url::Url;
 use witwire_contract::{Observation, Request};
 use witwire_core::{ErrorKind, Exchange, Failure, Purpose, Retry};
@@ -109,11 +109,7 @@ impl Call {
         } else if is_handshake {
             Box::pin(self.shake_hands(flight, request)).await?
         } else {
-            // Connecting takes a deep stack, which a plugin's own would keep for as long as it waits.
-            let task = AbortOnDropHandle::new(tokio::spawn(self.gate.client.http.execute(request)));
-            let response = task.await.map_err(|error| {
-                self.fail(flight, Failure::new(ErrorKind::Connection, error.to_string()))
-            })?;
+            let response = self.gate.client.http.execute(request).await;
             response.map_err(|error| self.transport_fault(flight, error))?
         };
         if self.take_head(flight, &response, pass.as_deref())
