@@ -1,6 +1,7 @@
 """Servers made with other people's packages. Usage: peers.py KIND, which prints its port."""
 
 import asyncio
+import json
 import socket
 import sys
 from collections import defaultdict
@@ -142,6 +143,31 @@ def socket_io(_):
 
     server.on("ask", ask, namespace="*")
     return socketio.ASGIApp(server)
+
+
+def signalr_hub(_):
+    """A mock, since no real hub installs by pip. It lets in only those who have negotiated."""
+    import secrets
+
+    from fastapi import FastAPI, WebSocket
+
+    app, tokens = FastAPI(), set()
+
+    @app.post("/chathub/negotiate")
+    def negotiate():
+        tokens.add(token := f"hub-secret+{secrets.token_hex(8)}")
+        return {"connectionId": "c1", "connectionToken": token, "negotiateVersion": 1}
+
+    @app.websocket("/chathub")
+    async def hub(socket: WebSocket, id: str):
+        tokens.remove(id)
+        await socket.accept()
+        async for frame in socket.iter_text():
+            prompts = json.loads(frame[:-1]).get("arguments")
+            answers = [{"type": 2, "item": f"re: {prompts[0]}"}, {"type": 3}] if prompts else [{}]
+            await socket.send_text("".join(json.dumps(it) + "\x1e" for it in answers))
+
+    return app
 
 
 def gradio_app(_):
