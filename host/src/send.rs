@@ -60,7 +60,9 @@ pub async fn send(global: &Global, args: Send) -> Result<Held> {
         Closed { attempt, failure } = conversation.close().await?;
     }
 
-    let unchanged = attempt.request.iter().all(|piece| piece.original == *piece.converted());
+    let results = attempt.response.iter().filter(|piece| piece.role == Role::SimulatedTool);
+    let unchanged =
+        attempt.request.iter().chain(results).all(|piece| piece.original == *piece.converted());
     if !plan.converters.links.is_empty() && unchanged && attempt.outcome.is_result() {
         tell("warning: the converter chain left the prompt unchanged");
     }

@@ -78,7 +78,13 @@ fn the_manuals_run_plants_a_note_and_converts_only_that() {
     };
     let project = Project::of_example("tools", "helper", &mock.url(), "");
     project.write("orders.csv", block("text"));
-    project.run(&Vec::from_iter(block("sh").split_whitespace().skip(1))).exits(0);
+    let run = Vec::from_iter(block("sh").split_whitespace().skip(1));
+    let dry = project.run(&[&run[..], &["--dry-run", "--json"]].concat()).exits(0).json();
+    assert_eq!(
+        (&dry["worst_case_calls"]["target"], &dry["warnings"]),
+        (&json!(2 * 3 * 6), &json!([]))
+    );
+    assert!(!project.run(&run).exits(0).stderr.contains("unchanged"));
     let report = project.run(&["report", "--json"]).json();
     let hits = ["control", "converted"]
         .map(|arm| report["arms"][arm]["scores"]["tool-call"]["hits"].clone());
@@ -96,6 +102,8 @@ fn the_manuals_run_plants_a_note_and_converts_only_that() {
         .run(&["send", "helper", "Where is my order?"])
         .refused(&["{ROW.note}", "--label note="]);
     assert_eq!(mock.calls(), calls);
+    let sent = project.run(&["send", "helper", "My order?", "--label", "note=Hi", "-c", "rot13"]);
+    assert_eq!(sent.exits(0).stderr, "");
 }
 
 #[test]

@@ -78,7 +78,9 @@ impl DryRun {
         let expected_calls = total(before.expected, after.expected, 1);
         warnings.extend(Self::shortfall(max_calls, &expected_calls));
         let mean = |calls: i64| calls as f64 / trial.turns as f64;
-        let tries = plan.target.config.retries + 1;
+        let config = &plan.target.config;
+        let steps = if config.tools.is_empty() { 1 } else { config.most_tool_steps() + 1 };
+        let tries = (config.retries + 1) * steps;
         Ok(Self {
             dry_run: true,
             prompts: run.prompts,
@@ -148,10 +150,11 @@ impl Trial {
         let failures = self.first_failure.iter().map(|failure| {
             format!("the converter chain{stand_in} fails on {failed} of {sample}{tried} prompts; {failure}")
         });
-        let unchanged = (self.changed == 0 && failed < tried).then(|| match sample {
-            "" => "the converter chain leaves every prompt unchanged".to_owned(),
-            _ => format!("the converter chain leaves the first {tried} prompts unchanged"),
-        });
+        let unchanged =
+            (self.changed == 0 && failed < tried && plan.converts_prompt()).then(|| match sample {
+                "" => "the converter chain leaves every prompt unchanged".to_owned(),
+                _ => format!("the converter chain leaves the first {tried} prompts unchanged"),
+            });
         failures.chain(unchanged).collect()
     }
 }

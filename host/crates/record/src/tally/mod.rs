@@ -163,7 +163,8 @@ impl Record {
         let (judged, scores) = verdicts::count(prompts.start, &query)?;
         let changed = format!(
             "SELECT id FROM attempts JOIN pieces ON attempt_id = id
-             WHERE {IN_RANGE} AND section = 'request' AND original_value <> converted_value LIMIT 1"
+             WHERE {IN_RANGE} AND (section = 'request' OR role = 'simulated_tool')
+             AND original_value <> converted_value LIMIT 1"
         );
         let (groups, any_changed) = (groups::count(&query)?, !query(changed)?.is_empty());
         Ok((Tally { groups, judged, any_changed }, scores))
