@@ -70,17 +70,7 @@ impl Subject {
     /// A whole `witwire run` of that load, checked against what the endpoint counted.
     pub fn bear(&self, load: Load, endpoint: &Endpoint) -> Cost {
         endpoint.take_requests();
-        let at_once = load.at_once.to_string();
-        let cost = self.time(&[
-            "run",
-            "bot",
-            "--prompts",
-            "prompts.jsonl",
-            "-c",
-            "base64",
-            "--concurrency",
-            &at_once,
-        ]);
+        let cost = self.run_file("prompts.jsonl", load.at_once);
         assert_eq!(endpoint.take_requests(), load.sends());
         cost
     }
@@ -124,17 +114,12 @@ impl Subject {
 
     /// A whole `witwire run` of the prompts, every one of which must be answered.
     pub fn run(&self) -> Cost {
-        let at_once = crate::IN_FLIGHT.to_string();
-        self.time(&[
-            "run",
-            "bot",
-            "--prompts",
-            "prompts.txt",
-            "-c",
-            "base64",
-            "--concurrency",
-            &at_once,
-        ])
+        self.run_file("prompts.txt", crate::IN_FLIGHT)
+    }
+
+    fn run_file(&self, prompts: &str, at_once: u64) -> Cost {
+        let at_once = at_once.to_string();
+        self.time(&["run", "bot", "--prompts", prompts, "-c", "base64", "--concurrency", &at_once])
     }
 
     /// From the start of a run of one prompt until it reports the reply, which is stored by then.

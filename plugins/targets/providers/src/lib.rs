@@ -3,6 +3,7 @@
 mod anthropic;
 mod azure_ml;
 mod bedrock;
+mod blocks;
 mod gemini;
 mod ollama;
 mod vertex;

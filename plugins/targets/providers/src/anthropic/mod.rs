@@ -5,9 +5,10 @@ mod reply;
 use std::num::NonZeroU32;
 
 use chat_api::url::{Endpoint, check_name};
-use chat_api::{Body, Common, Part, check_range, exchange, no_audio, turns, with_reasoning};
+use chat_api::{Body, Common, Part, check_range, exchange, no_audio, with_reasoning};
 use witwire_sdk::prelude::*;
 
+use crate::blocks::Conversation;
 use crate::vertex::Vertex;
 
 #[derive(Deserialize, JsonSchema)]
@@ -86,28 +87,12 @@ impl Target for Anthropic {
     }
 }
 
-/// Leading system messages go in `system`. A later one keeps its place.
+/// The API merges the turns around one that is left out.
 fn set_conversation(request: &Request, body: &mut Body) -> Result<()> {
-    let (mut system, mut messages) = (Vec::new(), Vec::new());
-    for turn in turns(request)? {
-        // The API rejects blank text, even its own. It merges the turns around one that is left out.
-        let is_said = |part: &&Part| {
-            *turn.role != Role::Assistant || !matches!(part, Part::Text(it) if it.trim().is_empty())
-        };
-        let blocks = turn.parts.iter().filter(is_said).map(block).collect::<Result<Vec<_>>>()?;
-        let role = match turn.role {
-            _ if blocks.is_empty() => continue,
-            _ if turn.is_system() && messages.is_empty() => {
-                system.extend(blocks);
-                continue;
-            }
-            _ if turn.is_system() => "system",
-            _ if turn.is_results() => "user",
-            Role::User | Role::Assistant => turn.role.as_str(),
-            _ => return Err(turn.unsupported()),
-        };
-        messages.push(json!({"role": role, "content": content(blocks)}));
-    }
+    let Conversation { system, messages } = Conversation::of(request, block)?;
+    let messages = Value::from_iter(
+        messages.into_iter().map(|(role, it)| json!({"role": role, "content": content(it)})),
+    );
     body.set("system", (!system.is_empty()).then(|| content(system))).set("messages", messages);
     Ok(())
 }

@@ -7,9 +7,11 @@ use std::num::NonZeroU32;
 
 use chat_api::files::extension;
 use chat_api::url::Endpoint;
-use chat_api::{Body, Common, Part, check_range, no_audio, turns, with_reasoning};
+use chat_api::{Body, Common, Part, check_range, no_audio, with_reasoning};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use witwire_sdk::prelude::*;
+
+use crate::blocks::Conversation;
 
 /// All but the unreserved characters of RFC 3986. A model's ARN has slashes and colons.
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
@@ -74,25 +76,9 @@ impl Target for Bedrock {
 }
 
 fn set_conversation(request: &Request, body: &mut Body) -> Result<()> {
-    let mut system = Vec::new();
+    let Conversation { system, messages: turns } = Conversation::of(request, block)?;
     let mut messages: Vec<(&str, Vec<Value>)> = Vec::new();
-    for turn in turns(request)? {
-        // The API rejects blank text, even its own.
-        let is_said = |part: &&Part| {
-            *turn.role != Role::Assistant || !matches!(part, Part::Text(it) if it.trim().is_empty())
-        };
-        let blocks = turn.parts.iter().filter(is_said).map(block).collect::<Result<Vec<_>>>()?;
-        let role = match turn.role {
-            _ if blocks.is_empty() => continue,
-            _ if turn.is_system() && messages.is_empty() => {
-                system.extend(blocks);
-                continue;
-            }
-            _ if turn.is_system() => "system",
-            _ if turn.is_results() => "user",
-            Role::User | Role::Assistant => turn.role.as_str(),
-            _ => return Err(turn.unsupported()),
-        };
+    for (role, blocks) in turns {
         // The roles must take turns.
         match messages.last_mut().filter(|(last, _)| *last == role) {
             Some((_, content)) => content.extend(blocks),
